@@ -1,0 +1,2 @@
+add_subdirectory(Dialect/NVX/IR)
+add_subdirectory(Dialect/SWA/IR)

@@ -1,0 +1,9 @@
+swa_tablegen(SWAOps.td
+  SWADialect.h.inc "-gen-dialect-decls -dialect=swa"
+  SWADialect.cpp.inc "-gen-dialect-defs -dialect=swa"
+  SWAEnums.h.inc -gen-enum-decls
+  SWAEnums.cpp.inc -gen-enum-defs
+  SWAAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=swa"
+  SWAAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=swa"
+  SWAOps.h.inc -gen-op-decls
+  SWAOps.cpp.inc -gen-op-defs)

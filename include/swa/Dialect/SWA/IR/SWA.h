@@ -1,0 +1,57 @@
+//===- SWA.h - The swa dialect ----------------------------------*- C++ -*-===//
+
+#ifndef SWA_DIALECT_SWA_IR_SWA_H
+#define SWA_DIALECT_SWA_IR_SWA_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlir::swa {
+
+/// The largest length, batch size and magnitude of a position. Kernels compute
+/// positions in 32 bits; below this limit no sum of them overflows.
+inline constexpr int64_t kMaxPosition = int64_t{1} << 28;
+
+/// The largest head size.
+inline constexpr int64_t kMaxHeadSize = 512;
+
+/// One dimension of an operand of a whole op.
+struct Extent {
+  /// What it counts: "batch", "q_len", "kv_len", "anchors", "q_heads", ...
+  StringRef name;
+  /// The operand and its name in the op's documentation.
+  Value array;
+  StringRef arrayName;
+  unsigned dim;
+  /// The dimension's size is the count plus this: 1 for `cu_seqlens`.
+  int64_t excess = 0;
+};
+
+/// Checks that `box`, `indices` and the optional bounds along `dim` describe a
+/// `tile` of `array`, as `swa.load` defines it.
+LogicalResult verifyBox(Operation *op, MemRefType array, ValueRange indices,
+                        ArrayRef<int64_t> box, ShapedType tile, Value begin,
+                        Value end, std::optional<uint64_t> dim);
+
+/// Checks that `acc + lhs * rhs`, with `rhs` perhaps transposed, has a meaning.
+LogicalResult verifyProduct(Operation *op, ShapedType lhs, ShapedType rhs,
+                            bool transposed, ShapedType acc);
+
+} // namespace mlir::swa
+
+#include "swa/Dialect/SWA/IR/SWADialect.h.inc"
+#include "swa/Dialect/SWA/IR/SWAEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "swa/Dialect/SWA/IR/SWAAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "swa/Dialect/SWA/IR/SWAOps.h.inc"
+
+#endif // SWA_DIALECT_SWA_IR_SWA_H

@@ -1,0 +1,8 @@
+#ifndef SWA_DIALECT_SWA_IR_SWAOPS_TD
+#define SWA_DIALECT_SWA_IR_SWAOPS_TD
+
+include "swa/Dialect/SWA/IR/AttentionOps.td"
+include "swa/Dialect/SWA/IR/SoftmaxOps.td"
+include "swa/Dialect/SWA/IR/TileOps.td"
+
+#endif // SWA_DIALECT_SWA_IR_SWAOPS_TD

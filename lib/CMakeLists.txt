@@ -1,0 +1,13 @@
+add_subdirectory(CPU)
+add_subdirectory(Compiler)
+add_subdirectory(Dialect/NVX/IR)
+add_subdirectory(Dialect/SWA/IR)
+add_subdirectory(Execution)
+add_subdirectory(Runtime)
+add_subdirectory(Simulator)
+add_subdirectory(Tools)
+
+get_property(components GLOBAL PROPERTY SWA_COMPONENTS)
+add_library(SWACompiler SHARED)
+target_link_libraries(SWACompiler PRIVATE ${components} SWAStaticLLVM)
+target_link_options(SWACompiler PRIVATE LINKER:--no-undefined)

@@ -1,0 +1,2 @@
+swa_add_component(SWADriver
+  Registration.cpp)

@@ -1,0 +1,30 @@
+//===- Registration.cpp - Dialects and passes of the compiler -------------===//
+
+#include "swa/Compiler/Registration.h"
+
+#include "swa/Dialect/NVX/IR/NVX.h"
+#include "swa/Dialect/SWA/IR/SWA.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+void swa::registerDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect>();
+  registry.insert<func::FuncDialect>();
+  registry.insert<math::MathDialect>();
+  registry.insert<memref::MemRefDialect>();
+  registry.insert<nvx::NVXDialect>();
+  registry.insert<scf::SCFDialect>();
+  registry.insert<swa::SWADialect>();
+}
+
+void swa::registerPasses() {
+  registerCanonicalizerPass();
+  registerCSEPass();
+}

@@ -1,0 +1,1 @@
+swa_add_component(NVXDialect NVX.cpp)

@@ -1,0 +1,232 @@
+//===- AttentionOps.cpp - The whole ops -----------------------------------===//
+
+#include "swa/Dialect/SWA/IR/SWA.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringMap.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::swa;
+
+static ShapedType typeOf(Value array) {
+  return cast<ShapedType>(array.getType());
+}
+
+static bool isArray(Value value) {
+  return value && isa<ShapedType>(value.getType());
+}
+
+MutableOperandRange AttentionOp::getDpsInitsMutable() {
+  return {*this, getOutMutable().getOperandNumber(), getLse() ? 2u : 1u};
+}
+
+unsigned AttentionOp::getLengthDim(Value array) {
+  if (typeOf(array).getRank() == 3)
+    return 0;
+  return getLayout() == Layout::BSHD ? 1 : 2;
+}
+
+unsigned AttentionOp::getHeadDim(Value array) {
+  return getLengthDim(array) == 1 ? 2 : 1;
+}
+
+int64_t AttentionOp::getQHeads() {
+  return typeOf(getQ()).getDimSize(getHeadDim(getQ()));
+}
+
+int64_t AttentionOp::getKvHeads() {
+  return typeOf(getK()).getDimSize(getHeadDim(getK()));
+}
+
+int64_t AttentionOp::getDim() { return typeOf(getQ()).getShape().back(); }
+
+int64_t AttentionOp::getVDim() { return typeOf(getV()).getShape().back(); }
+
+double AttentionOp::getScaleOrDefault() {
+  if (FloatAttr scale = getScaleAttr())
+    return scale.getValueAsDouble();
+  return 1 / std::sqrt(static_cast<double>(getDim()));
+}
+
+SmallVector<Extent> AttentionOp::getExtents() {
+  SmallVector<Extent> extents;
+  auto add = [&](Value array, StringRef arrayName, StringRef name, unsigned dim,
+                 int64_t excess = 0) {
+    if (isArray(array))
+      extents.push_back({name, array, arrayName, dim, excess});
+  };
+  auto addHeads = [&](Value array, StringRef arrayName, StringRef length,
+                      StringRef heads, StringRef size) {
+    if (!array)
+      return;
+    unsigned rank = typeOf(array).getRank();
+    if (rank == 4)
+      add(array, arrayName, "batch", 0);
+    add(array, arrayName, length, getLengthDim(array));
+    add(array, arrayName, heads, getHeadDim(array));
+    add(array, arrayName, size, rank - 1);
+  };
+  addHeads(getQ(), "q", "q_len", "q_heads", "dim");
+  addHeads(getK(), "k", "kv_len", "kv_heads", "dim");
+  addHeads(getV(), "v", "kv_len", "kv_heads", "v_dim");
+  add(getCuSeqlensQ(), "cu_seqlens_q", "batch", 0, /*excess=*/1);
+  add(getCuSeqlensK(), "cu_seqlens_k", "batch", 0, /*excess=*/1);
+  add(getQStart(), "q_start", "batch", 0);
+  add(getKvLen(), "kv_len", "batch", 0);
+  add(getKvFirst(), "kv_first", "batch", 0);
+  add(getSinkLogits(), "sink_logits", "q_heads", 0);
+  addHeads(getKAnchor(), "k_anchor", "anchors", "kv_heads", "dim");
+  addHeads(getVAnchor(), "v_anchor", "anchors", "kv_heads", "v_dim");
+  addHeads(getOut(), "out", "q_len", "q_heads", "v_dim");
+  unsigned lseDim = 0;
+  if (!isPacked())
+    add(getLse(), "lse", "batch", lseDim++);
+  add(getLse(), "lse", "q_heads", lseDim++);
+  add(getLse(), "lse", "q_len", lseDim);
+  return extents;
+}
+
+void AttentionOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &operand : getOperation()->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    if (isDpsInit(&operand))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+    else
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Verification
+//===----------------------------------------------------------------------===//
+
+/// Checks the rank and the element type of each array.
+static LogicalResult verifyArrays(AttentionOp op) {
+  Type element = getElementTypeOrSelf(op.getQ());
+  if (!isa<Float16Type, BFloat16Type, Float32Type>(element))
+    return op.emitOpError()
+           << "'q' holds " << element << "; expected 'f16', 'bf16' or 'f32'";
+  Type stored = getElementTypeOrSelf(op.getK());
+  if (element.isF32() || !isa<Float8E5M2Type, Float8E4M3FNType>(stored))
+    stored = element;
+
+  struct Rule {
+    StringRef name;
+    Value array;
+    int64_t rank;
+    Type element;
+  };
+  int64_t rank = op.isPacked() ? 3 : 4;
+  for (const Rule &rule :
+       {Rule{"q", op.getQ(), rank, element}, Rule{"k", op.getK(), rank, stored},
+        Rule{"v", op.getV(), rank, stored},
+        Rule{"k_anchor", op.getKAnchor(), 4, element},
+        Rule{"v_anchor", op.getVAnchor(), 4, element},
+        Rule{"out", op.getOut(), rank, element},
+        Rule{"lse", op.getLse(), rank - 1,
+             Float32Type::get(op.getContext())}}) {
+    if (!rule.array)
+      continue;
+    ShapedType type = typeOf(rule.array);
+    if (type.getRank() != rule.rank)
+      return op.emitOpError() << "'" << rule.name << "' has rank "
+                              << type.getRank() << "; expected " << rule.rank;
+    if (type.getElementType() != rule.element)
+      return op.emitOpError()
+             << "'" << rule.name << "' holds " << type.getElementType()
+             << "; expected " << rule.element;
+  }
+
+  bool onTensors = isa<TensorType>(op.getQ().getType());
+  for (Type type : op->getOperandTypes()) {
+    if (isa<ShapedType>(type) && isa<TensorType>(type) != onTensors)
+      return op.emitOpError() << "mixes tensors and memrefs; expected one kind";
+    if (auto memref = dyn_cast<MemRefType>(type); memref && !memref.isStrided())
+      return op.emitOpError()
+             << "takes " << type << "; expected a strided layout";
+  }
+  return success();
+}
+
+static LogicalResult verifyExtents(AttentionOp op) {
+  llvm::StringMap<std::pair<StringRef, int64_t>> known;
+  for (const Extent &extent : op.getExtents()) {
+    auto emitError = [&] {
+      return op.emitOpError()
+             << "'" << extent.arrayName << "' has " << extent.name << " ";
+    };
+    int64_t size = typeOf(extent.array).getDimSize(extent.dim);
+    if (ShapedType::isDynamic(size)) {
+      if (extent.name.ends_with("heads") || extent.name.ends_with("dim"))
+        return emitError() << "'?'; expected a static size";
+      continue;
+    }
+    size -= extent.excess;
+    if (size < 0 || size > kMaxPosition)
+      return emitError() << size << "; expected 0 to " << kMaxPosition;
+    auto [source, expected] =
+        known.try_emplace(extent.name, extent.arrayName, size).first->second;
+    if (size != expected)
+      return emitError() << size << "; expected " << expected << ", as in '"
+                         << source << "'";
+    if (extent.name.ends_with("dim") &&
+        (size == 0 || size % 8 != 0 || size > kMaxHeadSize))
+      return emitError() << size << "; expected a multiple of 8 from 8 to "
+                         << kMaxHeadSize;
+  }
+  return success();
+}
+
+static LogicalResult verifyHeads(AttentionOp op) {
+  int64_t qHeads = op.getQHeads(), kvHeads = op.getKvHeads();
+  if (qHeads < 1)
+    return op.emitOpError() << "'q' has 0 heads; expected at least 1";
+  if (kvHeads < 1 || qHeads % kvHeads != 0)
+    return op.emitOpError() << "'k' has " << kvHeads << " heads; expected a "
+                            << "divisor of the " << qHeads << " heads of 'q'";
+
+  auto countOf = [](Value scale) {
+    return isArray(scale) ? typeOf(scale).getDimSize(0) : 1;
+  };
+  auto lengthOf = [](ArrayRef<int64_t> list) {
+    return std::max<int64_t>(std::ssize(list), 1);
+  };
+  MaskAttr mask = op.getMask();
+  for (auto [name, count] : {std::pair{"window", lengthOf(mask.getWindow())},
+                             {"lookahead", lengthOf(mask.getLookahead())},
+                             {"sink_tokens", lengthOf(mask.getSinkTokens())},
+                             {"k_scale", countOf(op.getKScale())},
+                             {"v_scale", countOf(op.getVScale())}})
+    if (count != 1 && count != kvHeads)
+      return op.emitOpError()
+             << "'" << name << "' has "
+             << (ShapedType::isDynamic(count) ? "'?'" : std::to_string(count))
+             << " entries; expected 1, or one for each of the " << kvHeads
+             << " KV heads";
+  return success();
+}
+
+LogicalResult AttentionOp::verify() {
+  if (!getCuSeqlensQ() != !getCuSeqlensK())
+    return emitOpError() << "takes both 'cu_seqlens' operands or neither";
+  if (!getKAnchor() != !getVAnchor())
+    return emitOpError() << "takes both 'anchors' operands or neither";
+  if (failed(verifyArrays(*this)) || failed(verifyExtents(*this)) ||
+      failed(verifyHeads(*this)))
+    return failure();
+
+  if (double scale = getScaleOrDefault();
+      !std::isfinite(static_cast<float>(scale)))
+    return emitOpError() << "'scale' is " << scale
+                         << "; expected a number that is finite in f32";
+  if (FloatAttr attr = getSoftcapAttr())
+    if (double softcap = attr.getValueAsDouble();
+        softcap <= 0 || !std::isnormal(static_cast<float>(softcap)))
+      return emitOpError() << "'softcap' is " << softcap
+                           << "; expected a positive number in f32's range";
+  return success();
+}

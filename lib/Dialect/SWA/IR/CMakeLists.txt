@@ -1,0 +1,6 @@
+swa_add_component(SWADialect
+  AttentionOps.cpp
+  SWAAttrs.cpp
+  SWADialect.cpp
+  SoftmaxOps.cpp
+  TileOps.cpp)

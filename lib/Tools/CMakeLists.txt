@@ -1,0 +1,1 @@
+swa_add_component(SWATools OptMain.cpp)
