@@ -1,0 +1,5 @@
+swa_add_component(SWARuntime
+  Device.cpp
+  Driver.cpp
+  KernelParameters.cpp
+  Program.cpp)

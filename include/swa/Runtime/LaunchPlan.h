@@ -52,6 +52,9 @@ struct KernelLaunch {
   /// The grid has this many blocks for each multiprocessor of the device.
   unsigned blocksPerMultiprocessor;
   std::vector<KernelParameter> parameters;
+  /// The kernel may start before the previous one of its stream has ended, and
+  /// executes `griddepcontrol.wait` before it touches global memory.
+  bool overlapsPrevious = false;
 };
 
 /// The launches of a function, in stream order.
