@@ -1,0 +1,2 @@
+swa_add_component(SWACPU
+  JIT.cpp)
