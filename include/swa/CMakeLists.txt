@@ -1,2 +1,3 @@
 add_subdirectory(Dialect/NVX/IR)
 add_subdirectory(Dialect/SWA/IR)
+add_subdirectory(Dialect/SWA/Transforms)

@@ -1,2 +1,3 @@
 swa_add_component(SWADriver
+  Pipelines.cpp
   Registration.cpp)

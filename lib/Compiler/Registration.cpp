@@ -4,6 +4,7 @@
 
 #include "swa/Dialect/NVX/IR/NVX.h"
 #include "swa/Dialect/SWA/IR/SWA.h"
+#include "swa/Dialect/SWA/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -31,4 +32,5 @@ void swa::registerDialects(DialectRegistry &registry) {
 void swa::registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
+  registerSWAPasses();
 }

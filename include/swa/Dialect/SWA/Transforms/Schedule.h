@@ -1,0 +1,49 @@
+//===- Schedule.h - Complete schedules, and choosing them -------*- C++ -*-===//
+
+#ifndef SWA_DIALECT_SWA_TRANSFORMS_SCHEDULE_H
+#define SWA_DIALECT_SWA_TRANSFORMS_SCHEDULE_H
+
+#include "swa/Dialect/SWA/Utils/Chip.h"
+#include "swa/Dialect/SWA/Utils/Sweep.h"
+
+namespace mlir::swa {
+
+/// A `#swa.schedule` with every field set.
+struct Schedule {
+  int64_t queryTile, heads, team, keyTile, edgeTile, valueTile;
+  int64_t stages, queryStages;
+  bool overlap, takeTurns, queryInRegisters;
+
+  /// The schedule of `op`, which must be complete and fit the op's heads.
+  static FailureOr<Schedule> of(AttentionOp op);
+
+  /// Replaces the fields that `pinned` sets. `pinned` may be null.
+  void pin(ScheduleAttr pinned);
+
+  ScheduleAttr getAttr(MLIRContext *context) const;
+
+  SweepShape getSweepShape(const HeadMask<int64_t> &mask) const {
+    return SweepShape::get(mask, team, queryTile / heads, keyTile, edgeTile);
+  }
+};
+
+/// The columns of a tile that holds a head of `size`; the rest are zeros.
+inline int64_t padHeadSize(int64_t size) {
+  return size <= 16 ? 16 : countTiles(size, 32) * 32;
+}
+
+/// Completes the schedule of `op` for the CPU.
+Schedule chooseForCPU(AttentionOp op);
+
+/// Completes the schedule of `op` with the cost model of `chip`, or reports
+/// that nothing with the pinned fields fits.
+FailureOr<Schedule> chooseForGPU(AttentionOp op, const Chip &chip);
+
+/// The `expected_queries` to give an op that will see `queries` (batch times
+/// length) with `qHeads` heads: one of a few classes of sizes too small to fill
+/// a GPU, or none for all larger ones. One kernel serves a whole class.
+std::optional<int64_t> roundExpectedQueries(int64_t queries, int64_t qHeads);
+
+} // namespace mlir::swa
+
+#endif // SWA_DIALECT_SWA_TRANSFORMS_SCHEDULE_H

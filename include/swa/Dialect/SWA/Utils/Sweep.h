@@ -1,0 +1,153 @@
+//===- Sweep.h - The key tiles that a team visits ---------------*- C++ -*-===//
+//
+// A team's queries see a band whose two ends are ragged and whose inside is a
+// rectangle. Tiles are laid from the band's end downwards, so they follow the
+// diagonal rather than multiples of the tile size. Both ragged ends and the
+// sink tokens are gathered in one *edge tile*, usually the only masked one.
+//
+// Three members of 16 positions, window 256, 4 sink tokens, tiles of 96 keys,
+// the last query at position 999:
+//
+//     keys     0..8     688..760   760..856   856..952   952..1000
+//              sinks    left       interior   interior   right
+//
+//     edge tile as loaded    | left 72 | sinks 8 | right 48 |
+//     member 0 multiplies    |<-------- 96 ------->|
+//     member 1                  |<-------- 96 ------->|
+//     member 2                     |<-------- 96 -------->|
+//
+// A later member needs less of the left piece and more of the right, so each
+// takes its own slice: 288 keys for the 260 that a row sees.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SWA_DIALECT_SWA_UTILS_SWEEP_H
+#define SWA_DIALECT_SWA_UTILS_SWEEP_H
+
+#include "swa/Dialect/SWA/Utils/MaskGeometry.h"
+
+namespace mlir::swa {
+
+/// The part of a sweep that is known when compiling.
+struct SweepShape {
+  /// Members of the team, and the consecutive positions of each.
+  int64_t team, positions;
+  int64_t keyTile;
+  /// The keys in each piece of the edge tile: multiples of 8, perhaps none.
+  int64_t leftKeys, sinkKeys, rightKeys;
+  /// How much later each member's slice of the edge tile starts.
+  int64_t sliceStep;
+  /// Whether the edge tile always holds all of the band, and all sink tokens.
+  bool edgeHoldsBand, edgeHoldsSinkTokens;
+
+  /// Shapes the sweep for `mask`, or for any narrower one. Each member
+  /// multiplies `edgeTile` keys of the edge tile.
+  static SweepShape get(const HeadMask<int64_t> &mask, int64_t team,
+                        int64_t positions, int64_t keyTile, int64_t edgeTile);
+
+  int64_t getLoadedEdgeKeys() const { return leftKeys + sinkKeys + rightKeys; }
+  int64_t getEdgeTile() const {
+    return getLoadedEdgeKeys() - (team - 1) * sliceStep;
+  }
+};
+
+/// The tiles of the team whose first query is at `position`. Every key that a
+/// row sees lies in exactly one of them, as a sink token or as part of the
+/// band.
+template <typename Int>
+class Sweep {
+public:
+  Sweep(const SweepShape &shape, const MaskGeometry<Int> &geometry,
+        Int position)
+      : shape(shape), sinkBegin(geometry.keys.begin) {
+    int64_t last = shape.team * shape.positions - 1;
+    Interval<Int> firstBand = geometry.getBand(position);
+    Interval<Int> lastBand = geometry.getBand(position + last);
+
+    // The loaded keys must reach so far that each member's slice covers its
+    // own band. Away from the sequence's ends, the outer members decide.
+    Interval<Int> reach{firstBand.begin, lastBand.end};
+    for (int64_t i = 1; i < shape.team && shape.sliceStep > 0; ++i) {
+      int64_t inward = i * shape.positions, skipped = i * shape.sliceStep;
+      reach = {
+          min(reach.begin, geometry.getBand(position + inward).begin - skipped),
+          max(reach.end,
+              geometry.getBand(position + (last - inward)).end + skipped)};
+    }
+    rightBegin = reach.end - shape.rightKeys;
+    Int tiles =
+        countTiles(rightBegin - shape.leftKeys - reach.begin, shape.keyTile);
+    if (shape.edgeHoldsBand)
+      tiles = tiles * 0;
+    leftBegin = rightBegin - tiles * shape.keyTile - shape.leftKeys;
+
+    tilesAbove =
+        min(countTiles(rightBegin - firstBand.end, shape.keyTile), tiles);
+    interiorTiles =
+        max(min(max(rightBegin - lastBand.begin, 0) / shape.keyTile, tiles) -
+                tilesAbove,
+            0);
+    maskedBandTiles = tiles - interiorTiles;
+    maskedTiles = maskedBandTiles;
+    if (!shape.edgeHoldsSinkTokens)
+      maskedTiles =
+          maskedTiles + countTiles(geometry.getSinkTokens(position + last).end -
+                                       sinkBegin - shape.sinkKeys,
+                                   shape.keyTile);
+  }
+
+  /// Consecutive keys of a tile, of which rows take either only their sink
+  /// tokens or only their band.
+  struct Piece {
+    Int begin;
+    int64_t keys;
+    bool holdsSinkTokens;
+  };
+
+  /// The pieces of the edge tile, in the order in which they are stacked.
+  SmallVector<Piece, 3> getEdgePieces() const {
+    SmallVector<Piece, 3> pieces = {{leftBegin, shape.leftKeys, false},
+                                    {sinkBegin, shape.sinkKeys, true},
+                                    {rightBegin, shape.rightKeys, false}};
+    llvm::erase_if(pieces, [](const Piece &piece) { return piece.keys == 0; });
+    return pieces;
+  }
+
+  /// Tiles that every row sees whole.
+  Int getInteriorTiles() const { return interiorTiles; }
+  Int getInteriorBegin(Int tile) const {
+    return getBandTileBegin(tilesAbove + tile);
+  }
+
+  /// The other tiles: near the ends of a sequence or a chunk, and for sink
+  /// tokens that do not fit in the edge tile.
+  Int getMaskedTiles() const { return maskedTiles; }
+  auto maskedTileHoldsSinkTokens(Int tile) const {
+    return maskedBandTiles <= tile;
+  }
+  Int getMaskedBegin(Int tile) const {
+    Int begin =
+        getBandTileBegin(select(tile < tilesAbove, tile, tile + interiorTiles));
+    if (shape.edgeHoldsSinkTokens)
+      return begin;
+    return select(maskedTileHoldsSinkTokens(tile),
+                  sinkBegin + shape.sinkKeys +
+                      (tile - maskedBandTiles) * shape.keyTile,
+                  begin);
+  }
+
+private:
+  Int getBandTileBegin(Int tile) const {
+    return rightBegin - (tile + 1) * shape.keyTile;
+  }
+
+  SweepShape shape;
+  Int sinkBegin, leftBegin = 0, rightBegin = 0;
+  /// Masked tiles between the right piece and the interior.
+  Int tilesAbove = 0;
+  Int interiorTiles = 0, maskedBandTiles = 0, maskedTiles = 0;
+};
+
+} // namespace mlir::swa
+
+#endif // SWA_DIALECT_SWA_UTILS_SWEEP_H

@@ -1,0 +1,5 @@
+swa_add_component(SWAUtils
+  Chip.cpp
+  Expr.cpp
+  MaskGeometry.cpp
+  Sweep.cpp)
