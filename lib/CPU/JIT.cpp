@@ -77,14 +77,15 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
       .run(module, modules);
 }
 
-FailureOr<std::string> swa::compileToObject(ModuleOp module) {
+FailureOr<std::string> swa::compileToObject(ModuleOp module,
+                                            llvm::CodeGenOptLevel level) {
   auto report = [&](llvm::Error error) -> LogicalResult {
     return emitError(module.getLoc()) << toString(std::move(error));
   };
   llvm::Expected<orc::JITTargetMachineBuilder> host = detectHost();
   if (!host)
     return report(host.takeError());
-  auto machine = host->createTargetMachine();
+  auto machine = host->setCodeGenOptLevel(level).createTargetMachine();
   if (!machine)
     return report(machine.takeError());
 
@@ -97,7 +98,8 @@ FailureOr<std::string> swa::compileToObject(ModuleOp module) {
   translated->setDataLayout((*machine)->createDataLayout());
   for (llvm::Function &function : *translated)
     function.setDoesNotThrow();
-  optimize(*translated, **machine);
+  if (level != llvm::CodeGenOptLevel::None)
+    optimize(*translated, **machine);
 
   auto object = orc::SimpleCompiler(**machine)(*translated);
   if (!object)

@@ -4,6 +4,7 @@
 #define SWA_CPU_JIT_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/CodeGen.h"
 #include "llvm/Support/Error.h"
 
 #include <memory>
@@ -21,8 +22,11 @@ namespace mlir::swa {
 llvm::Expected<llvm::orc::JITTargetMachineBuilder> detectHost();
 
 /// Compiles a module in the `llvm` dialect to an object file for `detectHost`.
-/// Loops are left as they are written: not unrolled and not vectorized.
-FailureOr<std::string> compileToObject(ModuleOp module);
+/// Loops are left as they are written: not unrolled and not vectorized. At
+/// level `None`, no optimization runs.
+FailureOr<std::string>
+compileToObject(ModuleOp module,
+                llvm::CodeGenOptLevel level = llvm::CodeGenOptLevel::Default);
 
 /// A function of this process that compiled code may call.
 struct HostSymbol {
