@@ -1,4 +1,6 @@
+# ruff: noqa: F821 (lit defines `config`)
 import os
+import subprocess
 
 import lit.formats
 
@@ -9,7 +11,33 @@ config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.swa_binary_dir, "test")
 
+# `ptxas` is beside the tools and `python3` has NumPy, once the setup script has run.
 config.environment["PATH"] = os.pathsep.join(
-    [os.path.join(config.swa_binary_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
+    [
+        os.path.join(config.swa_binary_dir, "bin"),
+        os.path.join(config.swa_binary_dir, "venv", "bin"),
+        config.llvm_tools_dir,
+        os.environ["PATH"],
+    ]
 )
+for name in ("CUDA_VISIBLE_DEVICES", "SWA_PTXAS"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
+
 config.substitutions.append(("%{examples}", os.path.join(config.swa_source_dir, "examples")))
+
+
+def has_gpu():
+    """Whether the driver finds a GPU that the compiler has a lowering for."""
+    probe = subprocess.run(
+        ["swa-run", "-", "--target=gpu"],
+        input=b"func.func @nothing() { return }",
+        env=config.environment,
+        capture_output=True,
+        check=False,
+    )
+    return b"target: gpu (sm_90a" in probe.stdout
+
+
+if has_gpu():
+    config.available_features.add("gpu")

@@ -21,3 +21,15 @@ void mlir::swa::buildLowerToTiles(OpPassManager &pm, StringRef target) {
   pm.addPass(createDecomposeSoftmaxPass());
   addCleanup(pm);
 }
+
+void mlir::swa::buildLowerToPTX(OpPassManager &pm, StringRef chip) {
+  buildLowerToTiles(pm, chip);
+}
+
+FailureOr<::swa::LaunchPlan> mlir::swa::getLaunchPlan(func::FuncOp func) {
+  return func.emitError() << "this build has no lowering to PTX";
+}
+
+FailureOr<StringRef> mlir::swa::getPTX(ModuleOp module) {
+  return module.emitError() << "this build has no lowering to PTX";
+}

@@ -1,0 +1,5 @@
+swa_add_component(SWAExecution
+  Assembler.cpp
+  Compile.cpp
+  ElementType.cpp
+  Signature.cpp)

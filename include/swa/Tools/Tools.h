@@ -7,7 +7,11 @@
 extern "C" {
 #endif
 
-__attribute__((visibility("default"))) int swaOptMain(int argc, char **argv);
+#pragma GCC visibility push(default)
+int swaCompileMain(int argc, char **argv);
+int swaOptMain(int argc, char **argv);
+int swaRunMain(int argc, char **argv);
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,68 @@
+//===- Compile.h - From a function to an executable -------------*- C++ -*-===//
+//
+// Each function here lowers, in place, the module that holds `func`, and
+// reports what goes wrong as diagnostics.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SWA_EXECUTION_COMPILE_H
+#define SWA_EXECUTION_COMPILE_H
+
+#include "swa/Execution/Assembler.h"
+#include "swa/Execution/Executable.h"
+#include "swa/Runtime/LaunchPlan.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace swa {
+class Device;
+} // namespace swa
+
+namespace mlir::swa {
+
+/// The chip that is meant when no GPU and no option names one.
+inline constexpr StringLiteral kDefaultChip = "sm_90a";
+
+/// Where a function runs.
+struct Target {
+  enum class Kind : uint8_t { GPU, Simulator, CPU };
+
+  static llvm::Expected<Target> getGPU(int ordinal);
+  static Target getSimulator(StringRef chip) {
+    return {Kind::Simulator, chip.str(), nullptr};
+  }
+  static Target getCPU() { return {Kind::CPU, "cpu", nullptr}; }
+
+  Kind kind;
+  /// What the pipelines call it: "sm_90a", or "cpu".
+  std::string chip;
+  const ::swa::Device *device;
+};
+
+/// A context with the compiler's dialects. It starts no threads, so it is
+/// cheap to make and survives a fork.
+std::unique_ptr<MLIRContext> createContext();
+
+/// Kernels and how to launch them.
+template <typename Code>
+struct Kernels {
+  Code code;
+  ::swa::LaunchPlan plan;
+};
+
+FailureOr<Kernels<std::string>> compileToPTX(func::FuncOp func, StringRef chip);
+
+/// Warns of each of `Cubin::getSlowdowns`.
+FailureOr<Kernels<Cubin>> compileToCubin(func::FuncOp func, StringRef chip);
+
+llvm::Expected<std::unique_ptr<Executable>>
+loadOnGPU(const ::swa::Device &device, const std::string &cubin,
+          ::swa::LaunchPlan plan);
+
+/// The result does not depend on the context.
+FailureOr<std::unique_ptr<Executable>> compile(func::FuncOp func,
+                                               const Target &target);
+
+} // namespace mlir::swa
+
+#endif // SWA_EXECUTION_COMPILE_H

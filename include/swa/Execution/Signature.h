@@ -1,0 +1,78 @@
+//===- Signature.h - What a function may be called with ---------*- C++ -*-===//
+//
+// Compiled code checks nothing: it trusts that sizes agree and that positions
+// fit in 32 bits. A signature holds those conditions as plain data, to be
+// checked before each run.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SWA_EXECUTION_SIGNATURE_H
+#define SWA_EXECUTION_SIGNATURE_H
+
+#include "swa/Execution/ElementType.h"
+#include "swa/Runtime/Argument.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::swa {
+
+/// The `swa.attention` and `linalg.matmul` ops of `func`. They give its
+/// arguments their names and their meaning.
+SmallVector<Operation *> getWholeOps(func::FuncOp func);
+
+/// The number of the function argument that `value` is, if it is one.
+std::optional<unsigned> getArgumentNumber(Value value);
+
+/// One dimension of an array argument.
+struct Dimension {
+  /// Either may be `ShapedType::kDynamic`.
+  int64_t size, stride;
+  /// What it counts, such as "q_len", and by how much its size exceeds that.
+  std::string name;
+  int64_t excess = 0;
+};
+
+/// The type and role of one argument.
+struct Parameter {
+  enum class Kind : uint8_t { Array, Integer, Float };
+
+  Kind kind;
+  /// The name of the operand that it feeds, such as "q", or else "arg3".
+  std::string name;
+  /// The type of an array's elements, or of a scalar.
+  ElementType element;
+  SmallVector<Dimension, SWA_MAX_RANK> dims;
+  /// The array is row-major without gaps.
+  bool isContiguous = false;
+  /// A whole op writes the array.
+  bool isOutput = false;
+  /// The integer is a position, and so at most `kMaxPosition` in magnitude.
+  bool isPosition = false;
+};
+
+class Signature {
+public:
+  /// A tensor is passed like a memref of the identity layout.
+  static FailureOr<Signature> get(func::FuncOp func);
+
+  ArrayRef<Parameter> getParameters() const { return parameters; }
+
+  /// Says which argument does not fit, what it was and what is allowed.
+  llvm::Error check(ArrayRef<SwaArgument> arguments) const;
+
+private:
+  /// Two dimensions that count the same thing.
+  struct Equality {
+    unsigned argument, dim, sourceArgument, sourceDim;
+  };
+
+  void addRoles(Operation *op);
+
+  SmallVector<Parameter, 0> parameters;
+  SmallVector<Equality, 0> equalities;
+};
+
+} // namespace mlir::swa
+
+#endif // SWA_EXECUTION_SIGNATURE_H

@@ -1,0 +1,253 @@
+//===- Signature.cpp - What a function may be called with -----------------===//
+
+#include "swa/Execution/Signature.h"
+
+#include "swa/Dialect/SWA/IR/SWA.h"
+#include "swa/Execution/Errors.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "llvm/ADT/StringMap.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+SmallVector<Operation *> mlir::swa::getWholeOps(func::FuncOp func) {
+  SmallVector<Operation *> ops;
+  func.walk([&](Operation *op) {
+    if (isa<AttentionOp, linalg::MatmulOp>(op))
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+std::optional<unsigned> mlir::swa::getArgumentNumber(Value value) {
+  auto argument = dyn_cast_if_present<BlockArgument>(value);
+  if (argument && argument.getOwner()->isEntryBlock() &&
+      isa<func::FuncOp>(argument.getOwner()->getParentOp()))
+    return argument.getArgNumber();
+  return std::nullopt;
+}
+
+//===----------------------------------------------------------------------===//
+// Reading a function
+//===----------------------------------------------------------------------===//
+
+static FailureOr<Parameter> getParameter(BlockArgument argument) {
+  Type type = argument.getType();
+  Parameter parameter{};
+  parameter.name = "arg" + std::to_string(argument.getArgNumber());
+  auto refuse = [&](const Twine &expected) {
+    return emitError(argument.getLoc())
+           << "argument " << argument.getArgNumber() << " has type " << type
+           << "; expected " << expected;
+  };
+
+  auto shaped = dyn_cast<ShapedType>(type);
+  Type scalar = shaped ? shaped.getElementType() : type;
+  std::optional<ElementType> element =
+      scalar.isIndex() ? ElementType::I64 : getElementType(scalar);
+  if (!isa<MemRefType, RankedTensorType>(type)) {
+    if (shaped || !element || (isFloat(*element) && !type.isF32()))
+      return refuse("a ranked memref or tensor, 'index', an integer or 'f32'");
+    parameter.kind =
+        type.isF32() ? Parameter::Kind::Float : Parameter::Kind::Integer;
+    parameter.element = *element;
+    return parameter;
+  }
+
+  if (!element)
+    return refuse("floats or integers of 8 to 64 bits");
+  if (shaped.getRank() > SWA_MAX_RANK)
+    return refuse("a rank of at most " + Twine(SWA_MAX_RANK));
+  auto memref = dyn_cast<MemRefType>(type);
+  if (!memref)
+    memref = MemRefType::get(shaped.getShape(), scalar);
+  SmallVector<int64_t> strides;
+  int64_t offset = 0;
+  if (failed(memref.getStridesAndOffset(strides, offset)))
+    return refuse("a strided layout");
+
+  parameter.kind = Parameter::Kind::Array;
+  parameter.element = *element;
+  parameter.isContiguous = memref.getLayout().isIdentity();
+  for (auto [dim, stride] : llvm::enumerate(strides))
+    parameter.dims.push_back({shaped.getDimSize(dim), stride,
+                              parameter.name + "." + std::to_string(dim)});
+  return parameter;
+}
+
+static SmallVector<Extent> getExtents(linalg::MatmulOp op) {
+  constexpr StringLiteral kOperands[] = {"a", "b", "c"};
+  constexpr StringLiteral kLoops[] = {"m", "n", "k"};
+  SmallVector<Extent> extents;
+  for (auto [operand, name, map] :
+       llvm::zip(op->getOperands(), kOperands, op.getIndexingMapsArray()))
+    for (unsigned dim : llvm::seq(map.getNumResults()))
+      extents.push_back({kLoops[map.getDimPosition(dim)], operand, name, dim});
+  return extents;
+}
+
+void Signature::addRoles(Operation *op) {
+  auto find = [&](Value value) {
+    std::optional<unsigned> number = getArgumentNumber(value);
+    return number ? &parameters[*number] : nullptr;
+  };
+  // An argument that feeds several operands is named after the first.
+  auto name = [&](Value value, StringRef name) {
+    Parameter *parameter = find(value);
+    if (parameter && StringRef(parameter->name).starts_with("arg") &&
+        llvm::none_of(parameters, [&](const Parameter &other) {
+          return other.name == name;
+        }))
+      parameter->name = name;
+  };
+
+  auto attention = dyn_cast<AttentionOp>(op);
+  llvm::StringMap<std::pair<unsigned, unsigned>> sources;
+  for (const Extent &extent : attention
+                                  ? attention.getExtents()
+                                  : getExtents(cast<linalg::MatmulOp>(op))) {
+    std::optional<unsigned> number = getArgumentNumber(extent.array);
+    if (!number)
+      continue;
+    name(extent.array, extent.arrayName);
+    Dimension &dim = parameters[*number].dims[extent.dim];
+    dim.name = extent.name;
+    dim.excess = extent.excess;
+    auto [source, isNew] =
+        sources.try_emplace(extent.name, *number, extent.dim);
+    if (!isNew)
+      equalities.push_back(
+          {*number, extent.dim, source->second.first, source->second.second});
+  }
+
+  for (Value init : cast<DestinationStyleOpInterface>(op).getDpsInits())
+    if (Parameter *parameter = find(init))
+      parameter->isOutput = true;
+  if (!attention)
+    return;
+  for (auto [value, operand] :
+       {std::pair<Value, StringRef>{attention.getQStart(), "q_start"},
+        {attention.getKvLen(), "kv_len"},
+        {attention.getKvFirst(), "kv_first"}}) {
+    name(value, operand);
+    if (Parameter *parameter = find(value))
+      parameter->isPosition = true;
+  }
+  name(attention.getKScale(), "k_scale");
+  name(attention.getVScale(), "v_scale");
+}
+
+FailureOr<Signature> Signature::get(func::FuncOp func) {
+  if (func.isExternal())
+    return func.emitOpError() << "has no body to run";
+  for (Type type : func.getResultTypes())
+    if (!isa<RankedTensorType>(type))
+      return func.emitOpError()
+             << "returns " << type << "; expected results in array arguments";
+  Signature signature;
+  for (BlockArgument argument : func.getArguments()) {
+    FailureOr<Parameter> parameter = getParameter(argument);
+    if (failed(parameter))
+      return failure();
+    signature.parameters.push_back(std::move(*parameter));
+  }
+  for (Operation *op : getWholeOps(func))
+    signature.addRoles(op);
+  return signature;
+}
+
+//===----------------------------------------------------------------------===//
+// Checking a call
+//===----------------------------------------------------------------------===//
+
+static llvm::Error checkSizes(const Parameter &parameter,
+                              const SwaArgument &array) {
+  if (array.rank != std::ssize(parameter.dims))
+    return makeError("'{0}' has rank {1}; expected {2}", parameter.name,
+                     array.rank, parameter.dims.size());
+  for (auto [index, dim] : llvm::enumerate(parameter.dims)) {
+    int64_t count = array.sizes[index] - dim.excess;
+    if (ShapedType::isStatic(dim.size) && array.sizes[index] != dim.size)
+      return makeError("'{0}' has {1} {2}; expected {3}", parameter.name,
+                       dim.name, count, dim.size - dim.excess);
+    if (count < 0 || count > kMaxPosition)
+      return makeError("'{0}' has {1} {2}; expected 0 to {3}", parameter.name,
+                       dim.name, count, kMaxPosition);
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Error checkStorage(const Parameter &parameter,
+                                const SwaArgument &array) {
+  int64_t bytes = getBytes(parameter.element);
+  if (array.elementBytes != bytes)
+    return makeError("'{0}' has elements of {1} bytes; expected {2}",
+                     parameter.name, array.elementBytes,
+                     getName(parameter.element));
+  if (llvm::is_contained(ArrayRef(array.sizes, array.rank), 0))
+    return llvm::Error::success();
+  if (!array.data || reinterpret_cast<uintptr_t>(array.data) % bytes != 0)
+    return makeError("'{0}' is at address {1}; expected a multiple of {2} that "
+                     "is not null",
+                     parameter.name, array.data, bytes);
+
+  uint64_t rowMajor = 1;
+  for (int dim = array.rank - 1; dim >= 0; rowMajor *= array.sizes[dim--]) {
+    if (array.sizes[dim] == 1)
+      continue;
+    int64_t expected =
+        parameter.isContiguous ? rowMajor : parameter.dims[dim].stride;
+    if (ShapedType::isStatic(expected) && array.strides[dim] != expected)
+      return makeError("'{0}' has stride {1} along dimension {2}; expected {3}",
+                       parameter.name, array.strides[dim], dim, expected);
+    if (parameter.isOutput && array.strides[dim] == 0)
+      return makeError("'{0}' has stride 0 along dimension {1}; expected an "
+                       "output whose elements do not overlap",
+                       parameter.name, dim);
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Error checkInteger(const Parameter &parameter, int64_t value) {
+  int64_t most = parameter.isPosition
+                     ? kMaxPosition
+                     : llvm::maxIntN(8 * getBytes(parameter.element));
+  int64_t least = parameter.isPosition ? -most : -most - 1;
+  if (value < least || value > most)
+    return makeError("'{0}' is {1}; expected {2} to {3}", parameter.name, value,
+                     least, most);
+  return llvm::Error::success();
+}
+
+llvm::Error Signature::check(ArrayRef<SwaArgument> arguments) const {
+  if (arguments.size() != parameters.size())
+    return makeError("got {0} arguments; expected {1}", arguments.size(),
+                     parameters.size());
+  for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments)) {
+    if (parameter.kind == Parameter::Kind::Integer)
+      if (llvm::Error error = checkInteger(parameter, argument.integer))
+        return error;
+    if (parameter.kind != Parameter::Kind::Array)
+      continue;
+    if (llvm::Error error = checkSizes(parameter, argument))
+      return error;
+    if (llvm::Error error = checkStorage(parameter, argument))
+      return error;
+  }
+
+  auto countOf = [&](unsigned argument, unsigned dim) {
+    return arguments[argument].sizes[dim] -
+           parameters[argument].dims[dim].excess;
+  };
+  for (auto [argument, dim, sourceArgument, sourceDim] : equalities) {
+    int64_t count = countOf(argument, dim);
+    int64_t expected = countOf(sourceArgument, sourceDim);
+    if (count != expected)
+      return makeError("'{0}' has {1} {2}; expected {3}, as in '{4}'",
+                       parameters[argument].name,
+                       parameters[argument].dims[dim].name, count, expected,
+                       parameters[sourceArgument].name);
+  }
+  return llvm::Error::success();
+}

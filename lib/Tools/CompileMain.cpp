@@ -1,0 +1,80 @@
+//===- CompileMain.cpp - swa-compile --------------------------------------===//
+
+#include "Source.h"
+
+#include "swa/Execution/Compile.h"
+#include "swa/Tools/Tools.h"
+
+#include "llvm/Support/InitLLVM.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+namespace cl = llvm::cl;
+
+namespace {
+enum class Format : uint8_t { PTX, Cubin };
+
+struct Options {
+  cl::OptionCategory category{"Options of swa-compile"};
+  SourceOptions source{category};
+  cl::opt<std::string> chip{"chip", cl::desc("The chip to compile for"),
+                            cl::init(kDefaultChip.str()), cl::cat(category)};
+  cl::opt<Format> format{
+      "emit", cl::desc("What to write"),
+      cl::values(clEnumValN(Format::PTX, "ptx", "PTX text (the default)"),
+                 clEnumValN(Format::Cubin, "cubin", "machine code from ptxas")),
+      cl::cat(category)};
+  cl::opt<std::string> schedule{"schedule", cl::value_desc("field=value,..."),
+                                cl::desc("Pin these fields of the schedule"),
+                                cl::cat(category)};
+  cl::opt<std::string> output{"o", cl::value_desc("file"),
+                              cl::desc("Where to write it"), cl::init("-"),
+                              cl::cat(category)};
+  cl::opt<bool> verbose{"v", cl::desc("Print the report of ptxas"),
+                        cl::cat(category)};
+};
+} // namespace
+
+static FailureOr<std::string> emit(func::FuncOp func, const Options &options) {
+  switch (options.format) {
+  case Format::PTX: {
+    FailureOr<Kernels<std::string>> kernels = compileToPTX(func, options.chip);
+    if (failed(kernels))
+      return failure();
+    return std::move(kernels->code);
+  }
+  case Format::Cubin: {
+    FailureOr<Kernels<Cubin>> kernels = compileToCubin(func, options.chip);
+    if (failed(kernels))
+      return failure();
+    if (options.verbose)
+      llvm::errs() << kernels->code.log;
+    return std::move(kernels->code.image);
+  }
+  }
+  llvm_unreachable("unknown format");
+}
+
+int swaCompileMain(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Options options;
+  cl::HideUnrelatedOptions(options.category);
+  cl::ParseCommandLineOptions(argc, argv, "Compiles a function for a GPU\n");
+
+  std::unique_ptr<Source> source = Source::read(options.source);
+  if (!source)
+    return EXIT_FAILURE;
+  FailureOr<func::FuncOp> entry = source->isolateEntry(options.schedule);
+  if (failed(entry))
+    return EXIT_FAILURE;
+  FailureOr<std::string> bytes = emit(*entry, options);
+  if (failed(bytes))
+    return EXIT_FAILURE;
+  if (llvm::Error error =
+          llvm::writeToOutput(options.output, [&](raw_ostream &os) {
+            os << *bytes;
+            return llvm::Error::success();
+          }))
+    return reportError(std::move(error));
+  return EXIT_SUCCESS;
+}

@@ -1,0 +1,3 @@
+#include "swa/Tools/Tools.h"
+
+int main(int argc, char **argv) { return swaCompileMain(argc, argv); }
