@@ -1,5 +1,7 @@
 add_subdirectory(CPU)
 add_subdirectory(Compiler)
+add_subdirectory(Conversion/SWAToCPURuntime)
+add_subdirectory(Conversion/SWAToVector)
 add_subdirectory(Dialect/NVX/IR)
 add_subdirectory(Dialect/SWA/IR)
 add_subdirectory(Dialect/SWA/Transforms)

@@ -1,2 +1,8 @@
 swa_add_component(SWACPU
-  JIT.cpp)
+  CPU.cpp
+  JIT.cpp
+  Pipeline.cpp
+  Threads.cpp
+  Transforms/ExpandCPUMath.cpp
+  Transforms/PlanScratch.cpp
+  Transforms/WidenDots.cpp)

@@ -2,6 +2,7 @@
 
 #include "swa/Compiler/Registration.h"
 
+#include "swa/CPU/CPU.h"
 #include "swa/Dialect/NVX/IR/NVX.h"
 #include "swa/Dialect/SWA/IR/SWA.h"
 #include "swa/Dialect/SWA/Transforms/Passes.h"
@@ -12,6 +13,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/X86Vector/X86VectorDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
@@ -27,6 +30,8 @@ void swa::registerDialects(DialectRegistry &registry) {
   registry.insert<nvx::NVXDialect>();
   registry.insert<scf::SCFDialect>();
   registry.insert<swa::SWADialect>();
+  registry.insert<vector::VectorDialect>();
+  registry.insert<x86vector::X86VectorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }
@@ -35,4 +40,5 @@ void swa::registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
   registerSWAPasses();
+  registerCPUPipeline();
 }

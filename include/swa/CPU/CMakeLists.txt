@@ -1,0 +1,1 @@
+swa_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name SWACPU")

@@ -1,0 +1,118 @@
+//===- CPU.cpp - Compiling for, and running on, the host CPU --------------===//
+
+#include "swa/CPU/CPU.h"
+
+#include "swa/CPU/JIT.h"
+#include "swa/CPU/Passes.h"
+#include "swa/CPU/Threads.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+/// Every object calls its entry this, so that its bytes alone suffice to run
+/// it.
+static constexpr StringLiteral kEntryName = "swa.main";
+
+llvm::Expected<VectorUnit> swa::getHostVectorUnit() {
+  auto host = detectHost();
+  if (!host)
+    return host.takeError();
+  if (!host->getTargetTriple().isX86())
+    return VectorUnit{.lanes = 4, .registers = 32, .hasBF16 = false};
+  auto machine = host->createTargetMachine();
+  if (!machine)
+    return machine.takeError();
+  const llvm::MCSubtargetInfo &cpu = *(*machine)->getMCSubtargetInfo();
+  if (cpu.checkFeatures("+avx512f"))
+    return VectorUnit{.lanes = 16,
+                      .registers = 32,
+                      .hasBF16 = cpu.checkFeatures("+avx512bf16")};
+  return VectorUnit{.lanes = cpu.checkFeatures("+avx") ? 8U : 4U,
+                    .registers = 16,
+                    .hasBF16 = false};
+}
+
+llvm::Expected<std::string> swa::describeHostCPU() {
+  auto host = detectHost();
+  if (!host)
+    return host.takeError();
+  return host->getTargetTriple().str() + " " + host->getCPU() + " " +
+         host->getFeatures().getString();
+}
+
+FailureOr<std::string> swa::compileCPUObject(ModuleOp module, StringRef entry) {
+  llvm::Expected<VectorUnit> unit = getHostVectorUnit();
+  if (!unit)
+    return emitError(module.getLoc()) << toString(unit.takeError());
+
+  OwningOpRef<ModuleOp> copy = module.clone();
+  SymbolTable symbols(*copy);
+  auto main = symbols.lookup<func::FuncOp>(entry);
+  if (!main || main.isExternal())
+    return emitError(module.getLoc())
+           << "no function is defined as '" << entry << "'";
+  if (failed(symbols.rename(main, kEntryName)))
+    return failure();
+  for (auto func : copy->getOps<func::FuncOp>())
+    func.setPrivate();
+  main.setPublic();
+
+  PassManager pm(module.getContext());
+  pm.addPass(createSymbolDCEPass());
+  buildLowerToCPU(pm, *unit);
+  if (failed(pm.run(*copy)))
+    return failure();
+  return compileToObject(*copy);
+}
+
+namespace {
+class CPUExecutable : public Executable {
+public:
+  using Entry = void(const SwaArgument *);
+
+  CPUExecutable(std::unique_ptr<LoadedObject> object, Entry *entry)
+      : object(std::move(object)), entry(entry) {}
+
+  llvm::Error run(ArrayRef<SwaArgument> arguments, void *) const override {
+    entry(arguments.data());
+    if (int64_t bytes = takeScratchFailure())
+      return llvm::createStringError("out of memory for " + Twine(bytes) +
+                                     " bytes of tiles");
+    return llvm::Error::success();
+  }
+
+private:
+  std::unique_ptr<LoadedObject> object;
+  Entry *entry;
+};
+} // namespace
+
+llvm::Expected<std::unique_ptr<Executable>>
+swa::loadCPUObject(StringRef object) {
+  auto loaded = LoadedObject::load(object, {{kRunGridSymbol, runGrid}});
+  if (!loaded)
+    return loaded.takeError();
+  auto entry = (*loaded)->lookup<CPUExecutable::Entry>(
+      (kEntryPrefix + kEntryName).str());
+  if (!entry)
+    return entry.takeError();
+  return std::make_unique<CPUExecutable>(std::move(*loaded), *entry);
+}
+
+FailureOr<std::unique_ptr<Executable>> swa::compileForCPU(ModuleOp module,
+                                                          StringRef entry) {
+  FailureOr<std::string> object = compileCPUObject(module, entry);
+  if (failed(object))
+    return failure();
+  llvm::Expected<std::unique_ptr<Executable>> loaded = loadCPUObject(*object);
+  if (!loaded)
+    return emitError(module.getLoc()) << toString(loaded.takeError());
+  return std::move(*loaded);
+}

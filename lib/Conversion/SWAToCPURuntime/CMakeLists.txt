@@ -1,0 +1,3 @@
+swa_add_component(SWAToCPURuntime
+  AddEntryPoints.cpp
+  GridToThreads.cpp)

@@ -1,0 +1,159 @@
+//===- Access.cpp - Moving tiles between arrays and buffers ---------------===//
+
+#include "TileEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+namespace mlir::swa {
+
+/// Copies the rows of a box from an array to a buffer of rows, or back. It
+/// touches nothing outside the array or the bounds of the access.
+class RowCopier {
+public:
+  template <typename AccessOp>
+  RowCopier(TileEmitter &emitter, AccessOp op, Value buffer)
+      : emitter(emitter), b(emitter.b), array(op.getArray()), buffer(buffer),
+        box(op.getBox()), isLoad(std::is_same_v<AccessOp, LoadOp>),
+        columns(op.getTile().getType().getDimSize(1)) {
+    for (auto [dim, first] : llvm::enumerate(op.getIndices())) {
+      corner.push_back(emitter.toIndex(first));
+      begins.push_back(emitter.index(0));
+      ends.emplace_back(b, b.createOrFold<memref::DimOp>(array, dim));
+    }
+    if (std::optional<uint64_t> dim = op.getDim())
+      narrow(*dim, emitter.toIndex(op.getBegin()),
+             emitter.toIndex(op.getEnd()));
+    // From here on, ranges count from the corner and lie inside the box.
+    for (auto [dim, size] : llvm::enumerate(box)) {
+      begins[dim] = begins[dim] - corner[dim];
+      ends[dim] = ends[dim] - corner[dim];
+      narrow(dim, 0, size);
+    }
+  }
+
+  /// Whether the whole box lies inside.
+  Expr isWhollyInside();
+
+  /// The rows of the tile that the box covers.
+  int64_t getRows() const { return llvm::product_of(getRowDims()); }
+
+  /// Copies what lies inside.
+  void copy() { copyRows(0, emitter.index(0)); }
+
+private:
+  ArrayRef<int64_t> getRowDims() const {
+    return columns == 1 ? box : box.drop_back();
+  }
+  void narrow(size_t dim, Expr begin, Expr end) {
+    begins[dim] = max(begins[dim], begin);
+    ends[dim] = min(ends[dim], end);
+  }
+  void copyRows(size_t dim, Expr row);
+  void copyElements(Expr row, Expr column, bool isVector);
+
+  TileEmitter &emitter;
+  ImplicitLocOpBuilder &b;
+  TypedValue<MemRefType> array;
+  Value buffer;
+  ArrayRef<int64_t> box;
+  bool isLoad;
+  int64_t columns;
+  SmallVector<Expr> corner, begins, ends;
+  /// The place in the box of the loops that are open.
+  SmallVector<Expr> place;
+};
+
+} // namespace mlir::swa
+
+Expr RowCopier::isWhollyInside() {
+  Expr inside = Expr::constant(b, b.getI1Type(), 1);
+  for (auto [begin, end, size] : llvm::zip_equal(begins, ends, box))
+    inside = equal(end - begin, size) & inside;
+  return inside;
+}
+
+void RowCopier::copyRows(size_t dim, Expr row) {
+  if (dim < getRowDims().size()) {
+    emitter.emitLoop(begins[dim], ends[dim], 1, [&](Expr step) {
+      place.push_back(step);
+      copyRows(dim + 1, row * box[dim] + step);
+      place.pop_back();
+    });
+    return;
+  }
+  if (columns == 1)
+    return copyElements(row, emitter.index(0), /*isVector=*/false);
+
+  // Whole vectors, then single elements. Masked moves would be shorter, but
+  // only AVX-512 has them for elements narrower than f32.
+  Expr begin = begins.back(), end = ends.back();
+  if (array.getType().isLastDimUnitStride()) {
+    Expr tail = begin + (max(end - begin, 0) & -emitter.lanes);
+    emitter.emitLoop(begin, tail, emitter.lanes, [&](Expr column) {
+      copyElements(row, column, /*isVector=*/true);
+    });
+    begin = tail;
+  }
+  emitter.emitLoop(begin, end, 1, [&](Expr column) {
+    copyElements(row, column, /*isVector=*/false);
+  });
+}
+
+void RowCopier::copyElements(Expr row, Expr column, bool isVector) {
+  SmallVector<Value> inArray, inBuffer = {row, column};
+  for (auto [dim, first] : llvm::enumerate(corner))
+    inArray.push_back((dim < place.size() ? place[dim] : column) + first);
+  std::pair<Value, ValueRange> from{array, inArray}, to{buffer, inBuffer};
+  if (!isLoad)
+    std::swap(from, to);
+
+  if (!isVector) {
+    Value element = memref::LoadOp::create(b, from.first, from.second);
+    memref::StoreOp::create(b, element, to.first, to.second);
+    return;
+  }
+  Value elements =
+      vector::LoadOp::create(b, emitter.vectorOf(getElementTypeOrSelf(array)),
+                             from.first, from.second);
+  vector::StoreOp::create(b, elements, to.first, to.second);
+}
+
+void TileEmitter::emitLoad(LoadOp load, Value buffer) {
+  RankedTensorType tile = load.getType();
+  RowCopier copier(*this, load, buffer);
+  Value zero = arith::ConstantOp::create(
+      b, b.getZeroAttr(vectorOf(tile.getElementType())));
+  // The rows that pad the tile are cleared too. They become idle lanes, where
+  // a subnormal left in the buffer would slow some CPUs a hundredfold.
+  Value end = index(pad(tile.getDimSize(0)));
+  Value begin = select(copier.isWhollyInside(), index(copier.getRows()), 0);
+  emitLoop(begin, end, 1, [&](Expr row) {
+    emitLoop(tile.getDimSize(1), lanes,
+             [&](Expr column) { storeVector(zero, buffer, {row, column}); });
+  });
+  copier.copy();
+}
+
+void TileEmitter::emitStore(StoreOp store) {
+  RowCopier(*this, store, getBuffer(store.getTile(), Order::Rows)).copy();
+}
+
+void TileEmitter::emitGather(GatherOp gather, Value buffer) {
+  Value indices = getBuffer(gather.getIndices(), Order::Columns);
+  auto [lines, length] = getLines(gather.getType(), Order::Columns);
+  emitLoop(lines, 1, [&](Expr line) {
+    emitLoop(length, 1, [&](Expr offset) {
+      SmallVector<Value, 2> at = {line, offset};
+      Value entry = toIndex(memref::LoadOp::create(b, indices, at));
+      memref::StoreOp::create(
+          b, memref::LoadOp::create(b, gather.getArray(), entry), buffer, at);
+    });
+  });
+}

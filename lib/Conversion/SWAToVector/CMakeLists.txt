@@ -1,0 +1,6 @@
+swa_add_component(SWAToVector
+  Access.cpp
+  Dot.cpp
+  Pointwise.cpp
+  TileEmitter.cpp
+  TilesToVector.cpp)
