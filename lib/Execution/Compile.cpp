@@ -2,6 +2,7 @@
 
 #include "swa/Execution/Compile.h"
 
+#include "swa/CPU/CPU.h"
 #include "swa/Compiler/Pipelines.h"
 #include "swa/Compiler/Registration.h"
 #include "swa/Execution/Errors.h"
@@ -100,7 +101,7 @@ mlir::swa::compile(func::FuncOp func, const Target &target) {
   case Target::Kind::Simulator:
     return emitError(loc) << "this build has no simulator";
   case Target::Kind::CPU:
-    return emitError(loc) << "this build has no CPU target";
+    return compileForCPU(func->getParentOfType<ModuleOp>(), func.getName());
   }
   llvm_unreachable("unknown target");
 }
