@@ -22,6 +22,10 @@ void mlir::swa::buildLowerToTiles(OpPassManager &pm, StringRef target) {
   addCleanup(pm);
 }
 
+void mlir::swa::buildLowerToThreads(OpPassManager &pm, StringRef chip) {
+  buildLowerToTiles(pm, chip);
+}
+
 void mlir::swa::buildLowerToPTX(OpPassManager &pm, StringRef chip) {
   buildLowerToTiles(pm, chip);
 }

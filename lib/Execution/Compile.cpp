@@ -7,6 +7,7 @@
 #include "swa/Compiler/Registration.h"
 #include "swa/Execution/Errors.h"
 #include "swa/Runtime/Program.h"
+#include "swa/Simulator/Simulator.h"
 
 using namespace mlir;
 using namespace mlir::swa;
@@ -99,7 +100,7 @@ mlir::swa::compile(func::FuncOp func, const Target &target) {
                                       std::move(kernels->plan)));
   }
   case Target::Kind::Simulator:
-    return emitError(loc) << "this build has no simulator";
+    return compileForSimulator(func, target.chip, target.simulator);
   case Target::Kind::CPU:
     return compileForCPU(func->getParentOfType<ModuleOp>(), func.getName());
   }

@@ -40,6 +40,15 @@ struct Options {
   cl::opt<std::string> chip{
       "chip", cl::desc("The chip to compile for, on the GPU or the simulator"),
       cat};
+  cl::opt<Completion> completion{
+      "sim-completion", cl::desc("When the simulator completes copies"),
+      cl::values(clEnumValN(Completion::Late, "late",
+                            "as late as it may (the default)"),
+                 clEnumValN(Completion::Early, "early", "at once")),
+      cat};
+  cl::opt<unsigned> multiprocessors{
+      "sim-multiprocessors", cl::desc("How many the simulated GPU has"),
+      cl::init(SimulatorOptions().multiprocessors), cat};
   cl::list<std::string> schedules{
       "schedule", cl::value_desc("field=value,..."),
       cl::desc("Pin these fields of the schedule; repeat to try several"), cat};
@@ -295,7 +304,8 @@ bool Experiment::tryInOneLine(const Candidate &candidate, StringRef label) {
 static llvm::Expected<Target> chooseTarget(const Options &options) {
   if (options.target == TargetChoice::Simulator)
     return Target::getSimulator(options.chip.empty() ? StringRef(kDefaultChip)
-                                                     : options.chip);
+                                                     : options.chip,
+                                {options.completion, options.multiprocessors});
   if (options.target == TargetChoice::CPU)
     return Target::getCPU();
   llvm::Expected<Target> gpu = Target::getGPU(0);

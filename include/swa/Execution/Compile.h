@@ -11,6 +11,7 @@
 #include "swa/Execution/Assembler.h"
 #include "swa/Execution/Executable.h"
 #include "swa/Runtime/LaunchPlan.h"
+#include "swa/Simulator/Options.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -28,8 +29,8 @@ struct Target {
   enum class Kind : uint8_t { GPU, Simulator, CPU };
 
   static llvm::Expected<Target> getGPU(int ordinal);
-  static Target getSimulator(StringRef chip) {
-    return {Kind::Simulator, chip.str(), nullptr};
+  static Target getSimulator(StringRef chip, SimulatorOptions options = {}) {
+    return {Kind::Simulator, chip.str(), nullptr, options};
   }
   static Target getCPU() { return {Kind::CPU, "cpu", nullptr}; }
 
@@ -37,6 +38,7 @@ struct Target {
   /// What the pipelines call it: "sm_90a", or "cpu".
   std::string chip;
   const ::swa::Device *device;
+  SimulatorOptions simulator = {};
 };
 
 /// A context with the compiler's dialects. It starts no threads, so it is

@@ -1,0 +1,49 @@
+//===- Matrices.h - wgmma, ldmatrix and stmatrix ----------------*- C++ -*-===//
+//
+// Each function here acts for a whole warp, and is called by one lane inside
+// `Thread::converge`.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SWA_LIB_SIMULATOR_MATRICES_H
+#define SWA_LIB_SIMULATOR_MATRICES_H
+
+#include "Block.h"
+
+#include <variant>
+
+namespace mlir::swa::sim {
+
+/// An `ldmatrix` or `stmatrix` of 8 x 8 matrices with 16-bit elements.
+struct MatrixMove {
+  Direction direction;
+  unsigned matrices;
+  bool transposed;
+  Slot<uint64_t> rowAddress;
+  /// One for each matrix.
+  Slot<uint32_t> registers;
+};
+
+void moveMatrices(Thread &thread, const MatrixMove &move);
+
+/// A `wgmma` of shape 64 x `columns` x 16.
+struct Product {
+  using Descriptor = Slot<uint64_t>;
+  using Registers = Slot<uint32_t>;
+
+  bool isBFloat;
+  unsigned columns;
+  std::variant<Descriptor, Registers> a;
+  Descriptor b;
+  bool isBNMajor;
+  std::optional<Slot<float>> addend;
+  Slot<float> result;
+};
+
+/// Computes this warp's 16 rows at once. Nothing can tell: the buffers stay
+/// owned, and the sums may not be read, until the wait for the product's group.
+void multiply(Thread &thread, const Product &product);
+
+} // namespace mlir::swa::sim
+
+#endif // SWA_LIB_SIMULATOR_MATRICES_H

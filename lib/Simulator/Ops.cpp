@@ -1,0 +1,465 @@
+//===- Ops.cpp - What each op of a kernel means ---------------------------===//
+//
+// Each `model` overload passes the operands of one op to a call and returns
+// what that call does. It returns nothing for a form that is not modelled.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Matrices.h"
+#include "ModelCall.h"
+#include "TensorCopy.h"
+#include "swa/Dialect/NVX/IR/NVX.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cstring>
+
+using namespace mlir;
+using namespace mlir::swa::sim;
+using llvm::formatv;
+using NVVM::NVVMMemorySpace;
+
+static constexpr uint32_t kAllLanes = ~0U;
+
+/// The semantics of an op that the whole warp runs as one.
+template <typename Action>
+static Semantics forWarp(Action action) {
+  return [action](Thread &thread) { thread.converge([&] { action(thread); }); };
+}
+
+/// The same, for an op that names its lanes.
+template <typename Action>
+static Semantics forLanes(Value mask, ModelCall &call, Action action) {
+  return [lanes = call.passOr(mask, kAllLanes), action](Thread &thread) {
+    if (thread[lanes] != kAllLanes)
+      thread.fail(formatv("has member mask {0:x}; the simulator models only "
+                          "whole warps",
+                          thread[lanes]));
+    thread.converge([&] { action(thread); });
+  };
+}
+
+//===----------------------------------------------------------------------===//
+// Special registers and warps
+//===----------------------------------------------------------------------===//
+
+static Semantics readRegister(Operation *op, ModelCall &call,
+                              uint32_t (*read)(Thread &)) {
+  auto result = call.receive<uint32_t>(op->getResult(0).getType());
+  return [=](Thread &thread) { thread[result] = read(thread); };
+}
+
+static Semantics model(NVVM::ThreadIdXOp op, ModelCall &call) {
+  return readRegister(op, call, [](Thread &thread) { return thread.index; });
+}
+
+static Semantics model(NVVM::BlockIdXOp op, ModelCall &call) {
+  return readRegister(op, call,
+                      [](Thread &thread) { return thread.block.index; });
+}
+
+static Semantics model(NVVM::GridDimXOp op, ModelCall &call) {
+  return readRegister(op, call,
+                      [](Thread &thread) { return thread.block.grid.blocks; });
+}
+
+static Semantics model(NVVM::ShflOp op, ModelCall &call) {
+  bool isButterfly = op.getKind() == NVVM::ShflKind::bfly;
+  if (op.getReturnValueAndIsValid() ||
+      (!isButterfly && op.getKind() != NVVM::ShflKind::idx))
+    return {};
+  auto value = call.pass<uint32_t>(op.getVal());
+  auto offset = call.pass<uint32_t>(op.getOffset());
+  auto bounds = call.pass<uint32_t>(op.getMaskAndClamp());
+  auto result = call.receive<uint32_t>(op.getType());
+  return forLanes(op.getThreadMask(), call, [=](Thread &thread) {
+    for (auto [self, lane] : llvm::enumerate(thread.warp.lanes)) {
+      // The bits of `segment` cut the warp into parts that shuffle apart.
+      unsigned segment = ((*lane)[bounds] >> 8) % kWarpSize;
+      auto inSegment = [&, self = self](unsigned index) {
+        return (self & segment) | (index % kWarpSize & ~segment);
+      };
+      size_t source = isButterfly ? self ^ ((*lane)[offset] % kWarpSize)
+                                  : inSegment((*lane)[offset]);
+      if (source > inSegment((*lane)[bounds]))
+        source = self;
+      (*lane)[result] = (*thread.warp.lanes[source])[value];
+    }
+  });
+}
+
+static Semantics model(NVVM::VoteSyncOp op, ModelCall &call) {
+  auto vote = call.pass<uint8_t>(op.getPred());
+  auto result = call.receive<uint32_t>(op.getType());
+  return forLanes(op.getMask(), call, [=, kind = op.getKind()](Thread &thread) {
+    uint32_t ballot = 0;
+    for (Thread *lane : thread.warp.lanes)
+      ballot |= ((*lane)[vote] & 1U) << lane->getLane();
+    uint32_t outcome = ballot;
+    if (kind == NVVM::VoteSyncKind::any)
+      outcome = ballot != 0;
+    else if (kind == NVVM::VoteSyncKind::all)
+      outcome = ballot == kAllLanes;
+    else if (kind == NVVM::VoteSyncKind::uni)
+      outcome = ballot == 0 || ballot == kAllLanes;
+    for (Thread *lane : thread.warp.lanes)
+      (*lane)[result] = outcome;
+  });
+}
+
+static Semantics model(NVVM::ElectSyncOp op, ModelCall &call) {
+  auto elected = call.receive<uint8_t>(op.getType());
+  return forLanes(op.getMembermask(), call, [=](Thread &thread) {
+    for (Thread *lane : thread.warp.lanes)
+      (*lane)[elected] = lane->getLane() == 0;
+  });
+}
+
+static Semantics model(NVVM::SyncWarpOp op, ModelCall &call) {
+  return forLanes(op.getMask(), call, [](Thread &) {});
+}
+
+static Semantics model(NVVM::SetMaxRegisterOp op, ModelCall &) {
+  return forWarp([count = op.getRegCount()](Thread &thread) {
+    thread.block.setRegisters(thread, count);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Loads and stores
+//===----------------------------------------------------------------------===//
+
+static Semantics model(LLVM::AddressOfOp op, ModelCall &call) {
+  if (op.getType().getAddressSpace() != NVVMMemorySpace::Shared)
+    return {};
+  auto address = call.receive<uint64_t>(op.getType());
+  return [=](Thread &thread) { thread[address] = SharedMemory::kBase; };
+}
+
+template <typename AccessOp>
+static Semantics modelAccess(AccessOp op, ModelCall &call, Direction direction,
+                             Type type, Slot<std::byte> value) {
+  unsigned space = op.getAddr().getType().getAddressSpace();
+  bool isGeneric = space == NVVMMemorySpace::Generic;
+  bool isShared = space == NVVMMemorySpace::Shared;
+  if ((!isGeneric && !isShared && space != NVVMMemorySpace::Global) ||
+      op.getOrdering() != LLVM::AtomicOrdering::not_atomic)
+    return {};
+  auto pointer = call.pass<uint64_t>(op.getAddr());
+  unsigned bytes = call.getBytes(type);
+  // No instruction moves more than a chunk, so none needs more alignment.
+  unsigned alignment = std::min<uint64_t>(
+      op.getAlignment().value_or(DataLayout().getTypePreferredAlignment(type)),
+      kChunkBytes);
+  return [=](Thread &thread) {
+    uint64_t address = thread[pointer];
+    std::byte *memory = isGeneric ? thread.findLocal(address, bytes) : nullptr;
+    if (isShared || (isGeneric && SharedMemory::isInWindow(address)))
+      memory = thread.block.shared.access(thread, direction, address, bytes,
+                                          alignment);
+    else if (!memory)
+      memory = thread.block.grid.global.access(thread, direction, address,
+                                               bytes, alignment);
+    if (direction == Direction::Read)
+      std::memcpy(&thread[value], memory, bytes);
+    else
+      std::memcpy(memory, &thread[value], bytes);
+  };
+}
+
+static Semantics model(LLVM::LoadOp op, ModelCall &call) {
+  return modelAccess(op, call, Direction::Read, op.getType(),
+                     call.receive<std::byte>(op.getType()));
+}
+
+static Semantics model(LLVM::StoreOp op, ModelCall &call) {
+  return modelAccess(op, call, Direction::Write, op.getValue().getType(),
+                     call.pass<std::byte>(op.getValue()));
+}
+
+static Semantics model(NVVM::FenceProxyOp op, ModelCall &) {
+  if (op.getKind() != NVVM::ProxyKind::async &&
+      op.getKind() != NVVM::ProxyKind::async_shared)
+    return {};
+  return [](Thread &thread) { thread.warp.fenceProxy(); };
+}
+
+//===----------------------------------------------------------------------===//
+// Barriers
+//===----------------------------------------------------------------------===//
+
+/// Without `threads`, the barrier counts the whole block.
+static Semantics arriveOnNamed(ModelCall &call, Value id, Value threads,
+                               bool waits) {
+  return forWarp([=, id = call.passOr(id, 0), isCounted = threads != nullptr,
+                  count = call.passOr(threads, 0)](Thread &thread) {
+    thread.block.namedBarriers.arrive(
+        thread, thread[id],
+        isCounted ? thread[count] : thread.block.grid.threads, waits);
+  });
+}
+
+static Semantics model(NVVM::Barrier0Op, ModelCall &call) {
+  return arriveOnNamed(call, nullptr, nullptr, /*waits=*/true);
+}
+
+static Semantics model(NVVM::BarrierOp op, ModelCall &call) {
+  if (op.getReductionOp())
+    return {};
+  return arriveOnNamed(call, op.getBarrierId(), op.getNumberOfThreads(),
+                       /*waits=*/true);
+}
+
+static Semantics model(NVVM::BarrierArriveOp op, ModelCall &call) {
+  return arriveOnNamed(call, op.getBarrierId(), op.getNumberOfThreads(),
+                       /*waits=*/false);
+}
+
+static Semantics model(NVVM::MBarrierInitOp op, ModelCall &call) {
+  call.onlyIf(op.getPredicate());
+  auto address = call.pass<uint64_t>(op.getAddr());
+  auto count = call.pass<uint32_t>(op.getCount());
+  return [=](Thread &thread) {
+    thread.block.memoryBarriers.init(thread, thread[address], thread[count]);
+  };
+}
+
+/// Calls `action` on the op's mbarrier, with `operand` or else 1.
+template <typename BarrierOp, typename Action>
+static Semantics onMemoryBarrier(BarrierOp op, ModelCall &call, Value operand,
+                                 Action action) {
+  // The state that an arrival returns is opaque, and no modelled op takes it.
+  if (!op->use_empty())
+    return {};
+  auto address = call.pass<uint64_t>(op.getAddr());
+  auto number = call.passOr(operand, 1);
+  return [=](Thread &thread) {
+    std::invoke(action,
+                thread.block.memoryBarriers.get(thread, thread[address]),
+                thread, thread[number]);
+  };
+}
+
+static Semantics model(NVVM::MBarrierArriveOp op, ModelCall &call) {
+  if (op.getRelaxed())
+    return {};
+  return onMemoryBarrier(op, call, op.getCount(), &MemoryBarrier::arrive);
+}
+
+static Semantics model(NVVM::MBarrierExpectTxOp op, ModelCall &call) {
+  return onMemoryBarrier(op, call, op.getTxcount(),
+                         &MemoryBarrier::expectBytes);
+}
+
+static Semantics model(NVVM::MBarrierArriveExpectTxOp op, ModelCall &call) {
+  if (op.getRelaxed())
+    return {};
+  call.onlyIf(op.getPredicate());
+  return onMemoryBarrier(
+      op, call, op.getTxcount(),
+      [](MemoryBarrier &barrier, Thread &thread, uint32_t bytes) {
+        barrier.expectBytes(thread, bytes);
+        barrier.arrive(thread, 1);
+      });
+}
+
+static Semantics model(NVVM::MBarrierTryWaitParityOp op, ModelCall &call) {
+  return onMemoryBarrier(op, call, op.getPhase(), &MemoryBarrier::wait);
+}
+
+//===----------------------------------------------------------------------===//
+// Bulk copies
+//===----------------------------------------------------------------------===//
+
+/// Returns a function that reads the op's box from a thread's frame.
+template <typename CopyOp>
+static auto passBox(CopyOp op, ModelCall &call) {
+  auto map = call.pass<uint64_t>(op.getTmaDescriptor());
+  auto first = call.pass<int32_t>(op.getCoordinates());
+  return [=, rank = op.getCoordinates().size()](Thread &thread) {
+    return Box{thread[map], {&thread[first], &thread[first] + rank}};
+  };
+}
+
+static Semantics model(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op,
+                       ModelCall &call) {
+  if (op.getMode() != NVVM::TMALoadMode::TILE || op.getMulticastMask() ||
+      op.getGroup())
+    return {};
+  call.onlyIf(op.getPredicate());
+  auto getBox = passBox(op, call);
+  auto buffer = call.pass<uint64_t>(op.getDstMem());
+  auto barrier = call.pass<uint64_t>(op.getMbar());
+  return [=](Thread &thread) {
+    loadBox(thread, getBox(thread), thread[buffer],
+            thread.block.memoryBarriers.get(thread, thread[barrier]));
+  };
+}
+
+static Semantics model(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
+                       ModelCall &call) {
+  if (op.getMode() != NVVM::TMAStoreMode::TILE)
+    return {};
+  call.onlyIf(op.getPredicate());
+  auto getBox = passBox(op, call);
+  auto buffer = call.pass<uint64_t>(op.getSrcMem());
+  return
+      [=](Thread &thread) { storeBox(thread, getBox(thread), thread[buffer]); };
+}
+
+static Semantics model(NVVM::CpAsyncBulkTensorPrefetchOp op, ModelCall &call) {
+  if (op.getMode() != NVVM::TMALoadMode::TILE)
+    return {};
+  return [getBox = passBox(op, call)](Thread &thread) {
+    prefetchBox(thread, getBox(thread));
+  };
+}
+
+static Semantics model(NVVM::CpAsyncBulkCommitGroupOp, ModelCall &) {
+  return commitStores;
+}
+
+static Semantics model(NVVM::CpAsyncBulkWaitGroupOp op, ModelCall &) {
+  return [pending = op.getGroup()](Thread &thread) {
+    waitForStores(thread, pending);
+  };
+}
+
+//===----------------------------------------------------------------------===//
+// Matrices
+//===----------------------------------------------------------------------===//
+
+template <typename MoveOp>
+static Semantics modelMove(MoveOp op, ModelCall &call, Direction direction,
+                           unsigned matrices, Slot<uint32_t> registers) {
+  if (op.getShape().getM() != 8 || op.getShape().getN() != 8 ||
+      op.getEltType() != NVVM::LdStMatrixEltType::B16)
+    return {};
+  MatrixMove move{direction, matrices, op.getLayout() == NVVM::MMALayout::col,
+                  call.pass<uint64_t>(op.getPtr()), registers};
+  return forWarp([=](Thread &thread) { moveMatrices(thread, move); });
+}
+
+static Semantics model(NVVM::LdMatrixOp op, ModelCall &call) {
+  return modelMove(op, call, Direction::Read, op.getNum(),
+                   call.receive<uint32_t>(op.getType()));
+}
+
+static Semantics model(NVVM::StMatrixOp op, ModelCall &call) {
+  return modelMove(op, call, Direction::Write, op.getSources().size(),
+                   call.pass<uint32_t>(op.getSources()));
+}
+
+static Semantics model(nvx::WgmmaOp op, ModelCall &call) {
+  Product product{};
+  product.isBFloat = op.getElementType().isBF16();
+  product.columns = op.getType().getNumElements() * 2;
+  if (isa<VectorType>(op.getA().getType()))
+    product.a = call.pass<uint32_t>(op.getA());
+  else
+    product.a = call.pass<uint64_t>(op.getA());
+  product.b = call.pass<uint64_t>(op.getB());
+  product.isBNMajor = op.getBNMajor();
+  if (op.getAcc())
+    product.addend = call.pass<float>(op.getAcc());
+  product.result = call.receive<float>(op.getType());
+  return forWarp([=](Thread &thread) { multiply(thread, product); });
+}
+
+static Semantics model(NVVM::WgmmaFenceAlignedOp, ModelCall &) {
+  return forWarp([](Thread &thread) { thread.warp.productsFenced = true; });
+}
+
+static Semantics model(NVVM::WgmmaGroupSyncAlignedOp, ModelCall &) {
+  return forWarp([](Thread &thread) { ++thread.warp.products.committed; });
+}
+
+static Semantics model(NVVM::WgmmaWaitGroupSyncOp op, ModelCall &) {
+  return forWarp([pending = op.getGroup()](Thread &thread) {
+    thread.warp.products.wait(pending, thread.warp.clock);
+    thread.warp.productsFenced = false;
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Dispatch
+//===----------------------------------------------------------------------===//
+
+static LogicalResult refuse(Operation *op, StringRef qualifier = "") {
+  return op->emitOpError() << "is not modelled by the simulator" << qualifier;
+}
+
+template <typename ModelledOp>
+static LogicalResult replaceByCall(const KernelContext &kernel, ModelledOp op) {
+  ModelCall call(kernel, op);
+  Semantics semantics = model(op, call);
+  if (!semantics)
+    return refuse(op, " in this form");
+  FailureOr<SmallVector<Value>> results = call.emit(std::move(semantics));
+  if (failed(results))
+    return failure();
+  if (!results->empty())
+    op->replaceAllUsesWith(*results);
+  op->erase();
+  return success();
+}
+
+/// Division by zero would end this process, where a GPU gives some value.
+static LogicalResult checkDivisor(const KernelContext &kernel, Operation *op) {
+  Value divisor = op->getOperand(1);
+  if (matchPattern(divisor, m_NonZero()))
+    return success();
+  ModelCall call(kernel, op);
+  auto first = call.pass<char>(divisor);
+  size_t bytes = call.getBytes(divisor.getType());
+  size_t width = call.getBytes(getElementTypeOrSelf(divisor));
+  return call.emit([=](Thread &thread) {
+    for (size_t offset = 0; offset < bytes; offset += width)
+      if (StringRef(&thread[first] + offset, width).count('\0') == width)
+        thread.fail("divides by zero");
+  });
+}
+
+LogicalResult mlir::swa::sim::modelOp(const KernelContext &kernel,
+                                      Operation *op) {
+  using namespace NVVM;
+  return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<ThreadIdXOp, BlockIdXOp, GridDimXOp, ShflOp, VoteSyncOp,
+            ElectSyncOp, SyncWarpOp, SetMaxRegisterOp, LLVM::AddressOfOp,
+            LLVM::LoadOp, LLVM::StoreOp, FenceProxyOp, Barrier0Op, BarrierOp,
+            BarrierArriveOp, MBarrierInitOp, MBarrierArriveOp,
+            MBarrierExpectTxOp, MBarrierArriveExpectTxOp,
+            MBarrierTryWaitParityOp, CpAsyncBulkTensorGlobalToSharedClusterOp,
+            CpAsyncBulkTensorSharedCTAToGlobalOp, CpAsyncBulkTensorPrefetchOp,
+            CpAsyncBulkCommitGroupOp, CpAsyncBulkWaitGroupOp, LdMatrixOp,
+            StMatrixOp, nvx::WgmmaOp, WgmmaFenceAlignedOp,
+            WgmmaGroupSyncAlignedOp, WgmmaWaitGroupSyncOp>(
+          [&](auto modelled) { return replaceByCall(kernel, modelled); })
+      // These change nothing while launches run one after another, and blocks
+      // have no cluster.
+      .Case<nvx::PinOp, PrefetchOp, GriddepcontrolOp, FenceMbarrierInitOp>(
+          [&](Operation *) {
+            op->replaceAllUsesWith(
+                op->getOperands().take_front(op->getNumResults()));
+            op->erase();
+            return success();
+          })
+      .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+            arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
+            LLVM::SDivOp, LLVM::UDivOp, LLVM::SRemOp, LLVM::URemOp>(
+          [&](Operation *) { return checkDivisor(kernel, op); })
+      .Case<LLVM::AllocaOp, LLVM::AssumeOp>(
+          [](Operation *) { return success(); })
+      .Default([](Operation *other) {
+        bool isHostArithmetic = (isMemoryEffectFree(other) ||
+                                 other->hasTrait<OpTrait::IsTerminator>()) &&
+                                !isa<NVVMDialect>(other->getDialect()) &&
+                                !isa<LLVM::InlineAsmOp>(other);
+        return isHostArithmetic ? success() : refuse(other);
+      });
+}

@@ -1,0 +1,107 @@
+//===- Simulator.cpp - GPU kernels on a machine without a GPU -------------===//
+
+#include "swa/Simulator/Simulator.h"
+
+#include "HostKernels.h"
+#include "TensorCopy.h"
+#include "swa/Compiler/Pipelines.h"
+
+#include "llvm/Support/Parallel.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+using namespace mlir::swa::sim;
+
+static constexpr unsigned kMaxMultiprocessors = 1024;
+
+namespace {
+
+class SimulatedExecutable final : public Executable {
+public:
+  SimulatedExecutable(::swa::LaunchPlan plan, HostKernels code,
+                      SimulatorOptions options)
+      : plan(std::move(plan)), code(std::move(code)), options(options) {}
+
+  llvm::Error run(ArrayRef<SwaArgument> arguments, void *) const override {
+    for (auto [launch, kernel] : llvm::zip_equal(plan, code.kernels))
+      if (llvm::Error error = runLaunch(launch, kernel, arguments))
+        return error;
+    return llvm::Error::success();
+  }
+
+private:
+  llvm::Error runLaunch(const ::swa::KernelLaunch &launch, Kernel kernel,
+                        ArrayRef<SwaArgument> arguments) const;
+
+  ::swa::LaunchPlan plan;
+  HostKernels code;
+  SimulatorOptions options;
+};
+
+} // namespace
+
+static GlobalMemory getGlobalMemory(const ::swa::KernelLaunch &launch,
+                                    ArrayRef<SwaArgument> arguments) {
+  using Kind = ::swa::KernelParameter::Kind;
+  GlobalMemory global;
+  for (const ::swa::KernelParameter &parameter : launch.parameters)
+    if (parameter.kind == Kind::Pointer || parameter.kind == Kind::TensorMap)
+      global.addArray(arguments[parameter.argument]);
+  global.addArray(SimulatedEncoder::getZerosArray());
+  return global;
+}
+
+llvm::Error
+SimulatedExecutable::runLaunch(const ::swa::KernelLaunch &launch, Kernel kernel,
+                               ArrayRef<SwaArgument> arguments) const {
+  ::swa::KernelParameters parameters;
+  if (::swa::Status status =
+          parameters.pack(launch, arguments, SimulatedEncoder());
+      status.failed())
+    return llvm::createStringError(status.getMessage());
+  GlobalMemory global = getGlobalMemory(launch, arguments);
+  Grid grid{kernel,
+            {parameters.getAddresses(), launch.parameters.size()},
+            global,
+            options.multiprocessors * launch.blocksPerMultiprocessor,
+            launch.threads,
+            launch.sharedBytes,
+            launch.blocksPerMultiprocessor,
+            options.completion};
+
+  // The first block's report wins, whichever host thread is faster.
+  std::vector<std::string> reports(grid.blocks);
+  llvm::parallelFor(0, grid.blocks, [&](size_t index) {
+    reports[index] = toString(sim::Block(grid, index).run());
+  });
+  for (const std::string &report : reports)
+    if (!report.empty())
+      return llvm::createStringError(report);
+  return llvm::Error::success();
+}
+
+FailureOr<std::unique_ptr<Executable>>
+mlir::swa::compileForSimulator(func::FuncOp entry, StringRef chip,
+                               const SimulatorOptions &options) {
+  if (options.multiprocessors < 1 ||
+      options.multiprocessors > kMaxMultiprocessors)
+    return emitError(entry.getLoc())
+           << "the simulator is asked for " << options.multiprocessors
+           << " multiprocessors; expected 1 to " << kMaxMultiprocessors;
+
+  auto module = entry->getParentOfType<ModuleOp>();
+  StringAttr name = entry.getSymNameAttr();
+  PassManager pm(module.getContext());
+  buildLowerToThreads(pm, chip);
+  if (failed(pm.run(module)))
+    return failure();
+  FailureOr<::swa::LaunchPlan> plan =
+      getLaunchPlan(module.lookupSymbol<func::FuncOp>(name));
+  if (failed(plan))
+    return failure();
+  FailureOr<HostKernels> code = HostKernels::compile(module, *plan);
+  if (failed(code))
+    return failure();
+  return {std::make_unique<SimulatedExecutable>(std::move(*plan),
+                                                std::move(*code), options)};
+}
