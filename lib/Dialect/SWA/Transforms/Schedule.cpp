@@ -39,11 +39,17 @@ FailureOr<Schedule> Schedule::of(AttentionOp op) {
 }
 
 Schedule swa::chooseForCPU(AttentionOp op) {
-  Schedule schedule{.queryTile = 64,
+  // Rows are vector lanes, 16 at most to a register. Measured on Zen 5, at head
+  // sizes 64 and 128: 64 rows by 48 keys fill whole blocks of registers, and
+  // taller or wider tiles only waste more of a narrow band.
+  int64_t group = op.getQHeads() / op.getKvHeads();
+  int64_t queries =
+      std::min<uint64_t>(op.getExpectedQueries().value_or(64), 64);
+  Schedule schedule{.queryTile = 16 * min(countTiles(queries * group, 16), 4),
                     .heads = 1,
                     .team = 1,
-                    .keyTile = 64,
-                    .edgeTile = 64,
+                    .keyTile = 48,
+                    .edgeTile = 48,
                     .valueTile = padHeadSize(op.getVDim()),
                     .stages = 1,
                     .queryStages = 1,
@@ -51,8 +57,7 @@ Schedule swa::chooseForCPU(AttentionOp op) {
                     .takeTurns = false,
                     .queryInRegisters = false};
   schedule.pin(op.getScheduleAttr());
-  schedule.heads =
-      std::gcd(op.getQHeads() / op.getKvHeads(), schedule.queryTile);
+  schedule.heads = std::gcd(group, schedule.queryTile);
   schedule.edgeTile = schedule.keyTile;
   schedule.pin(op.getScheduleAttr());
   return schedule;
