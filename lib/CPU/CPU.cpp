@@ -5,6 +5,7 @@
 #include "swa/CPU/JIT.h"
 #include "swa/CPU/Passes.h"
 #include "swa/CPU/Threads.h"
+#include "swa/Execution/Errors.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -20,7 +21,7 @@ using namespace mlir::swa;
 /// it.
 static constexpr StringLiteral kEntryName = "swa.main";
 
-llvm::Expected<VectorUnit> swa::getHostVectorUnit() {
+llvm::Expected<VectorUnit> mlir::swa::getHostVectorUnit() {
   auto host = detectHost();
   if (!host)
     return host.takeError();
@@ -39,7 +40,7 @@ llvm::Expected<VectorUnit> swa::getHostVectorUnit() {
                     .hasBF16 = false};
 }
 
-llvm::Expected<std::string> swa::describeHostCPU() {
+llvm::Expected<std::string> mlir::swa::describeHostCPU() {
   auto host = detectHost();
   if (!host)
     return host.takeError();
@@ -47,10 +48,12 @@ llvm::Expected<std::string> swa::describeHostCPU() {
          host->getFeatures().getString();
 }
 
-FailureOr<std::string> swa::compileCPUObject(ModuleOp module, StringRef entry) {
-  llvm::Expected<VectorUnit> unit = getHostVectorUnit();
-  if (!unit)
-    return emitError(module.getLoc()) << toString(unit.takeError());
+FailureOr<std::string> mlir::swa::compileCPUObject(ModuleOp module,
+                                                   StringRef entry) {
+  FailureOr<VectorUnit> unit =
+      emitIfError(module.getLoc(), getHostVectorUnit());
+  if (failed(unit))
+    return failure();
 
   OwningOpRef<ModuleOp> copy = module.clone();
   SymbolTable symbols(*copy);
@@ -95,7 +98,7 @@ private:
 } // namespace
 
 llvm::Expected<std::unique_ptr<Executable>>
-swa::loadCPUObject(StringRef object) {
+mlir::swa::loadCPUObject(StringRef object) {
   auto loaded = LoadedObject::load(object, {{kRunGridSymbol, runGrid}});
   if (!loaded)
     return loaded.takeError();
@@ -106,13 +109,10 @@ swa::loadCPUObject(StringRef object) {
   return std::make_unique<CPUExecutable>(std::move(*loaded), *entry);
 }
 
-FailureOr<std::unique_ptr<Executable>> swa::compileForCPU(ModuleOp module,
-                                                          StringRef entry) {
+FailureOr<std::unique_ptr<Executable>>
+mlir::swa::compileForCPU(ModuleOp module, StringRef entry) {
   FailureOr<std::string> object = compileCPUObject(module, entry);
   if (failed(object))
     return failure();
-  llvm::Expected<std::unique_ptr<Executable>> loaded = loadCPUObject(*object);
-  if (!loaded)
-    return emitError(module.getLoc()) << toString(loaded.takeError());
-  return std::move(*loaded);
+  return emitIfError(module.getLoc(), loadCPUObject(*object));
 }

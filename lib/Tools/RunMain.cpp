@@ -5,6 +5,7 @@
 #include "Source.h"
 #include "Verdict.h"
 
+#include "swa/CPU/Threads.h"
 #include "swa/Execution/Errors.h"
 #include "swa/Runtime/Device.h"
 #include "swa/Tools/Tools.h"
@@ -49,6 +50,9 @@ struct Options {
   cl::opt<unsigned> multiprocessors{
       "sim-multiprocessors", cl::desc("How many the simulated GPU has"),
       cl::init(SimulatorOptions().multiprocessors), cat};
+  cl::opt<unsigned> threads{
+      "threads", cl::desc("Threads of the CPU target (default: one per CPU)"),
+      cat};
   cl::list<std::string> schedules{
       "schedule", cl::value_desc("field=value,..."),
       cl::desc("Pin these fields of the schedule; repeat to try several"), cat};
@@ -373,6 +377,7 @@ static llvm::Expected<bool> run(const Options &options) {
   if (!target)
     return target.takeError();
   printTarget(*target);
+  setThreadCount(options.threads);
 
   std::vector<Candidate> candidates(schedules.size());
   llvm::parallelFor(0, schedules.size(), [&](size_t index) {

@@ -1,12 +1,12 @@
 //===- AddEntryPoints.cpp - Call functions with an array of SwaArgument ---===//
 
 #include "swa/CPU/Passes.h"
+#include "swa/Dialect/SWA/Utils/Expr.h"
 #include "swa/Runtime/Argument.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -44,9 +44,7 @@ static Value readArgument(ImplicitLocOpBuilder &b,
     return read(type, offsetof(SwaArgument, real));
   auto array = dyn_cast<MemRefType>(type);
   if (!array)
-    return convertScalarToDtype(b, b.getLoc(),
-                                read(i64, offsetof(SwaArgument, integer)), type,
-                                /*isUnsignedCast=*/false);
+    return Expr(b, read(i64, offsetof(SwaArgument, integer))).to(type);
 
   // `data` is the first element, but accesses add the offset in the type.
   int64_t offset = array.getStridesAndOffset().second;
