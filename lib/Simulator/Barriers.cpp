@@ -23,6 +23,9 @@ void MemoryBarrier::arrive(Thread &thread, uint32_t count) {
                         "whose phase lacks only {2}",
                         count, offset, pendingArrivals));
   pendingArrivals -= count;
+  // Whoever completes a phase alone knows that it has, without a wait.
+  if (count == arrivals && pendingBytes == 0 && !hasLoads)
+    thread.warp.clock.learn({timeline, completedPhases + 1});
   thread.warp.release(arrived);
   tryCompletePhase(thread.block);
 }
@@ -47,17 +50,24 @@ void MemoryBarrier::wait(Thread &thread, uint32_t parity) {
                                     arrivals, pendingBytes)
                          .str();
                    });
+  if (completedPhases > 0 &&
+      !thread.warp.clock.knows({timeline, completedPhases - 1}))
+    thread.fail(formatv("waits for phase {0} of the mbarrier at offset {1}, "
+                        "but could get here before phase {2} ends, and pass",
+                        completedPhases - 1, offset, completedPhases - 2));
   thread.warp.clock.learn(completed);
+  waits[thread.warp.index] = {thread.instruction, thread.warp.now};
 }
 
 Moment MemoryBarrier::startLoad(Thread &thread) {
-  ++loadsInFlight;
-  lastLoad = thread.instruction;
+  hasLoads = true;
+  loadsInFlight.push_back(thread.instruction);
   return {timeline, completedPhases + 1};
 }
 
-void MemoryBarrier::finishLoad(Block &block, uint32_t bytes) {
-  --loadsInFlight;
+void MemoryBarrier::finishLoad(Block &block, const Instruction *load,
+                               uint32_t bytes) {
+  loadsInFlight.erase(llvm::find(loadsInFlight, load));
   pendingBytes -= bytes;
   tryCompletePhase(block);
 }
@@ -65,11 +75,20 @@ void MemoryBarrier::finishLoad(Block &block, uint32_t bytes) {
 void MemoryBarrier::tryCompletePhase(Block &block) {
   if (pendingArrivals != 0 || pendingBytes != 0)
     return;
-  if (loadsInFlight != 0)
-    block.report(lastLoad,
+  if (!loadsInFlight.empty())
+    block.report(loadsInFlight.front(),
                  formatv("phase {0} of the mbarrier at offset {1} completes "
                          "before this load; it expected too few bytes",
                          completedPhases, offset));
+  for (auto [warp, wait] : waits)
+    if (!arrived.knows(wait.moment))
+      block.report(
+          wait.instruction,
+          formatv("warp {0} could get here after phase {1} of the "
+                  "mbarrier at offset {2} ends, and miss the one before",
+                  warp, completedPhases, offset));
+  waits.clear();
+  hasLoads = false;
   ++completedPhases;
   pendingArrivals = arrivals;
   completed = arrived;

@@ -5,6 +5,8 @@
 
 #include "Clock.h"
 
+#include "llvm/ADT/MapVector.h"
+
 #include <array>
 #include <map>
 
@@ -17,6 +19,10 @@ struct Warp;
 
 /// An mbarrier. Its phase completes when all arrivals are in and as many bytes
 /// have been loaded as were expected.
+///
+/// A wait names a phase only by its parity. So it must be ordered after the end
+/// of the phase before, or it could pass at once, and before the end of the
+/// phase after, or it could wait for ever. Both are checked.
 class MemoryBarrier {
 public:
   MemoryBarrier(Timeline timeline, uint64_t offset, uint32_t arrivals)
@@ -32,7 +38,7 @@ public:
 
   /// Returns when the load that `thread` is issuing will be known to be done.
   Moment startLoad(Thread &thread);
-  void finishLoad(Block &block, uint32_t bytes);
+  void finishLoad(Block &block, const Instruction *load, uint32_t bytes);
 
 private:
   void tryCompletePhase(Block &block);
@@ -45,8 +51,16 @@ private:
   uint32_t pendingArrivals;
   /// Negative while loads run ahead of their `expect_tx`.
   int64_t pendingBytes = 0;
-  unsigned loadsInFlight = 0;
-  const Instruction *lastLoad = nullptr;
+  /// Whether the current phase has any, completed or not.
+  bool hasLoads = false;
+  llvm::SmallVector<const Instruction *> loadsInFlight;
+
+  /// Each warp's latest wait for the last completed phase.
+  struct Wait {
+    const Instruction *instruction;
+    Moment moment;
+  };
+  llvm::SmallMapVector<unsigned, Wait, 4> waits;
 
   /// What all arrivals so far knew, and what those of completed phases knew.
   Clock arrived;

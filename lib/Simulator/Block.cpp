@@ -168,8 +168,8 @@ llvm::Error Block::run() {
       continue;
     if (loads.empty())
       break;
-    loads.front()();
-    loads.pop_front();
+    // The newest first: loads need not complete in order.
+    loads.pop_back_val()();
   }
   if (failure.empty())
     reportDeadlock();

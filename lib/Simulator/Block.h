@@ -217,7 +217,7 @@ private:
   std::deque<Thread> threads;
   /// For each timeline, its last asynchronous operation.
   llvm::SmallVector<AsyncUse> lastUses;
-  std::deque<llvm::unique_function<void()>> loads;
+  llvm::SmallVector<llvm::unique_function<void()>, 0> loads;
   /// Registers per thread that warps have given up, summed over the warps.
   int freeRegisters = 0;
   std::string failure;

@@ -74,28 +74,33 @@ void SharedMemory::record(Thread &thread, Direction direction,
                       : "with no barrier since another warp used it");
   };
 
-  checkOrder(chunk.write, Direction::Write);
-  if (use.isAsync && !chunk.write.isAsync &&
-      (chunk.write.bytes & use.bytes) != 0 &&
-      !clock.knowsFenced(chunk.write.moment))
-    failAgainst(chunk.write, Direction::Write,
-                "with no proxy fence since an ordinary store to it");
+  uint16_t written = 0;
+  for (const Use &write : chunk.writes) {
+    written |= write.bytes;
+    checkOrder(write, Direction::Write);
+    if (use.isAsync && !write.isAsync && (write.bytes & use.bytes) != 0 &&
+        !clock.knowsFenced(write.moment))
+      failAgainst(write, Direction::Write,
+                  "with no proxy fence since an ordinary store to it");
+  }
 
+  // Takes the bytes of `use` from `earlier`, and says whether none are left.
+  auto supersede = [&](Use &earlier) {
+    return (earlier.bytes &= ~use.bytes) == 0;
+  };
   if (direction == Direction::Write) {
     for (const Use &read : chunk.reads)
       checkOrder(read, Direction::Read);
-    llvm::erase_if(chunk.reads, [&](const Use &read) {
-      return (read.bytes & ~use.bytes) == 0;
-    });
-    chunk.written |= use.bytes;
-    chunk.write = use;
+    llvm::erase_if(chunk.reads, supersede);
+    llvm::erase_if(chunk.writes, supersede);
+    chunk.writes.push_back(use);
     return;
   }
 
-  if (uint16_t missing = use.bytes & ~chunk.written)
+  if (uint16_t missing = use.bytes & ~written)
     thread.fail(describe(missing, "which was never written"));
   for (Use &read : chunk.reads) {
-    if (read.moment.timeline == use.moment.timeline) {
+    if (read.moment.timeline == use.moment.timeline && supersede(read)) {
       read = use;
       return;
     }
@@ -167,6 +172,5 @@ std::byte *GlobalMemory::access(Thread &thread, Direction direction,
     thread.fail(formatv("{0} global memory at {1:x}, which is not a multiple "
                         "of {2}",
                         getVerb(direction), address, alignment));
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): kernels compute addresses.
   return reinterpret_cast<std::byte *>(address);
 }

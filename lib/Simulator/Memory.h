@@ -58,10 +58,10 @@ private:
     bool isAsync = false;
   };
 
+  /// For each byte, the last write, and since then the last read on each
+  /// timeline.
   struct Chunk {
-    uint16_t written = 0;
-    Use write;
-    /// Since that write, the last read on each timeline.
+    llvm::SmallVector<Use, 1> writes;
     llvm::SmallVector<Use, 0> reads;
   };
 

@@ -158,13 +158,13 @@ void mlir::swa::sim::loadBox(Thread &thread, const Box &box,
                              uint64_t sharedAddress, MemoryBarrier &barrier) {
   std::vector<ChunkCopy> chunks = planCopy(
       thread, box, sharedAddress, Direction::Write, barrier.startLoad(thread));
-  thread.block.completeLoad(
-      [chunks = std::move(chunks), &barrier, &block = thread.block] {
-        for (const ChunkCopy &chunk : chunks)
-          std::fill(std::copy_n(chunk.global, chunk.bytes, chunk.shared),
-                    chunk.shared + kChunkBytes, std::byte{0});
-        barrier.finishLoad(block, chunks.size() * kChunkBytes);
-      });
+  thread.block.completeLoad([chunks = std::move(chunks), &barrier,
+                             &block = thread.block, load = thread.instruction] {
+    for (const ChunkCopy &chunk : chunks)
+      std::fill(std::copy_n(chunk.global, chunk.bytes, chunk.shared),
+                chunk.shared + kChunkBytes, std::byte{0});
+    barrier.finishLoad(block, load, chunks.size() * kChunkBytes);
+  });
 }
 
 static GroupQueue &getStoreGroups(Thread &thread) {
