@@ -1,4 +1,7 @@
 add_subdirectory(CPU)
+add_subdirectory(Conversion/GPU)
 add_subdirectory(Dialect/NVX/IR)
 add_subdirectory(Dialect/SWA/IR)
 add_subdirectory(Dialect/SWA/Transforms)
+add_subdirectory(Dialect/WG/IR)
+add_subdirectory(Dialect/WG/Transforms)

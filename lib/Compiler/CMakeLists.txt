@@ -1,3 +1,4 @@
 swa_add_component(SWADriver
   Pipelines.cpp
-  Registration.cpp)
+  Registration.cpp
+  Results.cpp)

@@ -2,7 +2,9 @@
 
 #include "swa/Compiler/Pipelines.h"
 
+#include "swa/Conversion/GPU/Passes.h"
 #include "swa/Dialect/SWA/Transforms/Passes.h"
+#include "swa/Dialect/WG/Transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -24,16 +26,40 @@ void mlir::swa::buildLowerToTiles(OpPassManager &pm, StringRef target) {
 
 void mlir::swa::buildLowerToThreads(OpPassManager &pm, StringRef chip) {
   buildLowerToTiles(pm, chip);
+  pm.addPass(createOutlineGridsPass());
+  pm.addPass(createAssignRolesPass());
+  addCleanup(pm);
+  pm.addPass(wg::createOverlapProductsPass());
+  pm.addPass(wg::createCheckRingsPass());
+  pm.addPass(createDistributeThreadsPass({chip.str()}));
+  pm.addPass(createCSEPass());
 }
 
 void mlir::swa::buildLowerToPTX(OpPassManager &pm, StringRef chip) {
-  buildLowerToTiles(pm, chip);
+  buildLowerToThreads(pm, chip);
+  pm.addNestedPass<gpu::GPUModuleOp>(createConvertThreadsToLLVMPass());
+  pm.addPass(createEmitPTXPass({chip.str()}));
 }
 
-FailureOr<::swa::LaunchPlan> mlir::swa::getLaunchPlan(func::FuncOp func) {
-  return func.emitError() << "this build has no lowering to PTX";
-}
+namespace {
+struct ChipOptions : PassPipelineOptions<ChipOptions> {
+  Option<std::string> chip{*this, "chip", llvm::cl::init("sm_90a"),
+                           llvm::cl::desc("The GPU to compile for")};
+};
+} // namespace
 
-FailureOr<StringRef> mlir::swa::getPTX(ModuleOp module) {
-  return module.emitError() << "this build has no lowering to PTX";
+void mlir::swa::registerPipelines() {
+  auto add = [](StringRef name, StringRef description,
+                void (*build)(OpPassManager &, StringRef)) {
+    PassPipelineRegistration<ChipOptions>(
+        name, description,
+        [build](OpPassManager &pm, const ChipOptions &options) {
+          build(pm, options.chip);
+        });
+  };
+  add("swa-lower-to-tiles", "Lower whole ops to tile arithmetic",
+      buildLowerToTiles);
+  add("swa-lower-to-threads", "Lower any level to thread-level kernels",
+      buildLowerToThreads);
+  add("swa-lower-to-ptx", "Lower any level to PTX", buildLowerToPTX);
 }

@@ -27,7 +27,7 @@ FailureOr<Chip> Chip::get(StringRef name, Location loc) {
 Chip::RegisterSplit Chip::splitRegisters(int64_t team) const {
   // Registers come in eights. A block starts with an equal share for each
   // thread, and its warpgroups can only trade within that total.
-  constexpr int64_t kLeast = 24, kMost = 248;
+  constexpr int64_t kLeast = 32, kMost = 248;
   auto roundDown = [&](int64_t count) {
     return std::min(count / 8 * 8, kMost);
   };

@@ -28,9 +28,7 @@ struct Schedule {
 };
 
 /// The columns of a tile that holds a head of `size`; the rest are zeros.
-inline int64_t padHeadSize(int64_t size) {
-  return size <= 16 ? 16 : countTiles(size, 32) * 32;
-}
+inline int64_t padHeadSize(int64_t size) { return countTiles(size, 32) * 32; }
 
 /// Completes the schedule of `op` for the CPU.
 Schedule chooseForCPU(AttentionOp op);

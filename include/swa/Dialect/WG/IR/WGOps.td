@@ -1,0 +1,288 @@
+#ifndef SWA_DIALECT_WG_IR_WGOPS_TD
+#define SWA_DIALECT_WG_IR_WGOPS_TD
+
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "swa/Dialect/WG/IR/WGBase.td"
+
+def WG_InRole : NativeOpTrait<"InRole"> { let cppNamespace = "::mlir::wg"; }
+def WG_InProducer : NativeOpTrait<"InProducer"> {
+  let cppNamespace = "::mlir::wg";
+}
+def WG_InConsumer : NativeOpTrait<"InConsumer"> {
+  let cppNamespace = "::mlir::wg";
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+def WG_LaunchOp : WG_Op<"launch", [
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Launches a kernel with one block on each multiprocessor";
+  let description = [{
+    A `gpu.func` takes the operands as they are. Once the kernel is lowered to
+    threads, `plan` says how they become its parameters.
+  }];
+  let arguments = (ins SymbolRefAttr:$kernel, Variadic<AnyType>:$arguments,
+                       OptionalAttr<WG_PlanAttr>:$plan);
+  let assemblyFormat = [{
+    $kernel `(` ($arguments^ `:` type($arguments))? `)` attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def WG_RolesOp : WG_Op<"roles", [
+    NoTerminator, SingleBlock, NoRegionArguments,
+    HasParent<"::mlir::gpu::GPUFuncOp">]> {
+  let summary = "Runs producers and consumers side by side";
+  let description = [{
+    One warp runs each of up to four `producers`, and `team` warpgroups run
+    `consumer`. This is the last op of a kernel; before it come only rings and
+    scalar arithmetic. `take_turns` asks `wg-overlap-products` for turns.
+
+    ```mlir
+    !a = memref<64x64xf16>
+    !ring = !wg.ring<tensor<64x64xf16>>
+    !buffer = !wg.buffer<tensor<64x64xf16> of 64>
+    gpu.module @kernels {
+      gpu.func @square(%a: !a, %c: memref<64x64xf32>) kernel {
+        %c0 = arith.constant 0 : i32
+        %ring = wg.ring stages 1 : !ring
+        wg.roles producers {
+          %buffer = wg.acquire %ring : !ring
+          wg.copy %a[%c0, %c0] box [64, 64] into %buffer at 0 : !a, !buffer
+          wg.publish %buffer : !buffer
+        } consumers 1 {
+          %buffer = wg.receive %ring : !ring -> !buffer
+          wg.wait %buffer : !buffer
+          %future = wg.mma %buffer, %buffer
+              : !buffer, !buffer -> !wg.future<tensor<64x64xf32>>
+          %product = wg.await %future : !wg.future<tensor<64x64xf32>>
+          wg.release %buffer : !buffer
+          swa.store %product, %c[%c0, %c0] box [64, 64]
+              : tensor<64x64xf32>, memref<64x64xf32>
+        }
+        gpu.return
+      }
+    }
+    ```
+  }];
+  let arguments = (ins
+    ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>:$team,
+    UnitAttr:$take_turns);
+  let regions = (region SizedRegion<1>:$consumer,
+                        VariadicRegion<SizedRegion<1>>:$producers);
+  let assemblyFormat = [{
+    `producers` $producers `consumers` $team (`take_turns` $take_turns^)?
+    $consumer attr-dict
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    static constexpr unsigned kMaxProducers = 4;
+  }];
+}
+
+def WG_MemberOp : WG_Op<"member", [Pure, WG_InConsumer]> {
+  let summary = "The number of this consumer warpgroup";
+  let results = (outs I32:$member);
+  let assemblyFormat = "attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Rings
+//===----------------------------------------------------------------------===//
+
+def WG_RingOp : WG_Op<"ring", [HasParent<"::mlir::gpu::GPUFuncOp">]> {
+  let summary = "Allocates a ring of buffers in shared memory";
+  let description = [{
+    One producer fills the ring and one role reads it, both in order. Every
+    consumer warpgroup receives every buffer, unless the ring is `dealt`: then
+    the buffers go to the warpgroups in turn, and each has `stages` of them.
+    A `zeroed` ring starts as zeros, for rows that no copy writes.
+  }];
+  let arguments = (ins
+    ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<64>]>:$stages,
+    UnitAttr:$dealt, UnitAttr:$zeroed);
+  let results = (outs WG_Ring:$ring);
+  let assemblyFormat = [{
+    `stages` $stages (`dealt` $dealt^)? (`zeroed` $zeroed^)? attr-dict `:`
+    qualified(type($ring))
+  }];
+  let hasVerifier = 1;
+}
+
+def WG_AcquireOp : WG_Op<"acquire", [
+    WG_InProducer,
+    TypesMatchWith<"the result is a buffer of the ring", "ring", "buffer",
+                   "::llvm::cast<RingType>($_self).getBuffer()">]> {
+  let summary = "Waits until the ring's next buffer is free, to fill it";
+  let arguments = (ins WG_Ring:$ring);
+  let results = (outs WG_Buffer:$buffer);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def WG_CopyOp : WG_Op<"copy", [WG_InProducer, AttrSizedOperandSegments]> {
+  let summary = "Starts to copy a box of an array into a buffer";
+  let description = [{
+    Reads like `swa.load`, into the rows from `row` on, a multiple of eight.
+    The array's last stride is 1. Its address and its other strides must be
+    multiples of 16 bytes, which the launch checks.
+  }];
+  let arguments = (ins
+    AnyStridedMemRef:$array, Variadic<I32>:$indices, DenseI64ArrayAttr:$box,
+    Optional<I32>:$begin, Optional<I32>:$end, OptionalAttr<I64Attr>:$dim,
+    WG_Buffer:$buffer, ConfinedAttr<I64Attr, [IntNonNegative]>:$row);
+  let assemblyFormat = [{
+    $array `[` $indices `]` `box` $box
+    (`within` $begin^ `to` $end `along` $dim)? `into` $buffer `at` $row
+    attr-dict `:` type($array) `,` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def WG_PrefetchOp : WG_Op<"prefetch", [WG_InProducer]> {
+  let summary = "Brings a box that will be copied into the L2 cache";
+  let arguments = (ins AnyStridedMemRef:$array, Variadic<I32>:$indices,
+                       DenseI64ArrayAttr:$box);
+  let assemblyFormat = [{
+    $array `[` $indices `]` `box` $box attr-dict `:` type($array)
+  }];
+  let hasVerifier = 1;
+}
+
+def WG_ConvertOp : WG_Op<"convert", [WG_InProducer]> {
+  let summary = "Widens the fp8 rows of one buffer into another";
+  let arguments = (ins WG_Buffer:$source, WG_Buffer:$buffer);
+  let assemblyFormat = [{
+    $source `into` $buffer attr-dict `:` qualified(type($source)) `,`
+    qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+class WG_BufferOp<string mnemonic, Trait role> : WG_Op<mnemonic, [role]> {
+  let arguments = (ins WG_Buffer:$buffer);
+  let assemblyFormat = "$buffer attr-dict `:` qualified(type($buffer))";
+}
+
+def WG_PublishOp : WG_BufferOp<"publish", WG_InProducer> {
+  let summary = "Hands a buffer to its readers, once its copies have landed";
+}
+
+def WG_ReceiveOp : WG_Op<"receive", [WG_InRole]> {
+  let summary = "Names the first rows of the ring's next buffer";
+  let description = [{
+    Does not wait. Each buffer is waited for before it is read, and is released
+    once.
+  }];
+  let arguments = (ins WG_Ring:$ring);
+  let results = (outs WG_Buffer:$buffer);
+  let assemblyFormat = [{
+    $ring attr-dict `:` qualified(type($ring)) `->` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def WG_WaitOp : WG_BufferOp<"wait", WG_InRole> {
+  let summary = "Waits until a received buffer is full";
+}
+
+def WG_ReleaseOp : WG_BufferOp<"release", WG_InRole> {
+  let summary = "Gives a buffer back; no product may still be reading it";
+}
+
+def WG_SliceOp : WG_Op<"slice", [Pure]> {
+  let summary = "The rows of a buffer from `index * step` on";
+  let description = [{
+    `step` is a multiple of eight. To wait for or release a slice is to do so
+    for the whole buffer.
+  }];
+  let arguments = (ins WG_Buffer:$source, I32:$index,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$step);
+  let results = (outs WG_Buffer:$buffer);
+  let assemblyFormat = [{
+    $source `[` $index `*` $step `]` attr-dict `:` qualified(type($source)) `->`
+    qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Consumers
+//===----------------------------------------------------------------------===//
+
+def WG_ReadOp : WG_Op<"read", [
+    WG_InConsumer,
+    TypesMatchWith<"the result is the buffer's tile", "buffer", "tile",
+                   "::llvm::cast<BufferType>($_self).getTile()">]> {
+  let summary = "Reads a buffer into registers";
+  let arguments = (ins WG_Buffer:$buffer);
+  let results = (outs SWA_TileOf<[F16, BF16]>:$tile);
+  let assemblyFormat = "$buffer attr-dict `:` qualified(type($buffer))";
+}
+
+def WG_MmaOp : WG_Op<"mma", [
+    WG_InConsumer,
+    OptionalTypesMatchWith<"the addend is shaped like the product", "future",
+                           "acc",
+                           "::llvm::cast<FutureType>($_self).getTile()">]> {
+  let summary = "Starts a matrix product on the tensor cores";
+  let description = [{
+    Computes what `swa.dot` does, in f16 or bf16; without `acc`, the bare
+    product. `lhs` has 64 rows and lies in a buffer or in registers. Products
+    end in the order in which they start, and each is awaited once, in the
+    block that started it.
+  }];
+  let arguments = (ins AnyTypeOf<[WG_Buffer, SWA_TileOf<[F16, BF16]>]>:$lhs,
+                       WG_Buffer:$rhs, Optional<SWA_F32Tile>:$acc,
+                       UnitAttr:$transposed);
+  let results = (outs WG_Future:$future);
+  let assemblyFormat = [{
+    $lhs `,` $rhs (`transposed` $transposed^)? (`,` $acc^)? attr-dict `:`
+    type($lhs) `,` qualified(type($rhs)) `->` qualified(type($future))
+  }];
+  let hasVerifier = 1;
+}
+
+def WG_AwaitOp : WG_Op<"await", [
+    TypesMatchWith<"the result is the future's tile", "future", "tile",
+                   "::llvm::cast<FutureType>($_self).getTile()">]> {
+  let summary = "Waits for a product";
+  let arguments = (ins WG_Future:$future);
+  let results = (outs SWA_F32Tile:$tile);
+  let assemblyFormat = "$future attr-dict `:` qualified(type($future))";
+  let hasVerifier = 1;
+}
+
+def WG_StoreOp : WG_Op<"store", [WG_InConsumer]> {
+  let summary = "Stores a tile through shared memory, without waiting";
+  let description = [{
+    Writes like `swa.store`, to an array that `wg.copy` could read.
+  }];
+  let arguments = (ins SWA_TileOf<[F16, BF16]>:$tile, AnyStridedMemRef:$array,
+                       Variadic<I32>:$indices, DenseI64ArrayAttr:$box);
+  let assemblyFormat = [{
+    $tile `,` $array `[` $indices `]` `box` $box attr-dict `:` type($tile) `,`
+    type($array)
+  }];
+  let hasVerifier = 1;
+}
+
+def WG_TakeTurnOp : WG_Op<"take_turn", [WG_InConsumer]> {
+  let summary = "Waits until the previous warpgroup has passed its turn";
+  let description = [{
+    Warpgroup 0 has the first turn. Every warpgroup takes and passes equally
+    many. Turns keep one warpgroup on the tensor cores while the others do
+    their arithmetic.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def WG_PassTurnOp : WG_Op<"pass_turn", [WG_InConsumer]> {
+  let summary = "Lets the next warpgroup take its turn";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // SWA_DIALECT_WG_IR_WGOPS_TD

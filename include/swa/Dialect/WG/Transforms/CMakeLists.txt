@@ -1,0 +1,1 @@
+swa_tablegen(WGPasses.td Passes.h.inc "-gen-pass-decls -name WG")

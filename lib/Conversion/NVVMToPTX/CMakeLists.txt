@@ -1,0 +1,3 @@
+swa_add_component(NVVMToPTX
+  ConvertThreadsToLLVM.cpp
+  EmitPTX.cpp)

@@ -1,0 +1,118 @@
+//===- AssignRoles.cpp - Lower a grid to producers and consumers ----------===//
+
+#include "Roles.h"
+
+#include "swa/Conversion/GPU/Passes.h"
+#include "swa/Dialect/SWA/Utils/Expr.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::swa {
+#define GEN_PASS_DEF_ASSIGNROLESPASS
+#include "swa/Conversion/GPU/Passes.h.inc"
+} // namespace mlir::swa
+
+using namespace mlir;
+using namespace mlir::swa;
+
+/// Copies the body of `grid` into a loop over this block's points.
+///
+/// The blocks take the points in rounds, and every other round backwards. Where
+/// work shrinks from point to point, a block that was lucky in one round is
+/// then unlucky in the next, so no counter is needed to balance them.
+static IRMapping copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
+                              Value member) {
+  Type i32 = b.getI32Type();
+  Expr block = Expr(b, gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(i32);
+  Expr blocks = Expr(b, gpu::GridDimOp::create(b, gpu::Dimension::x)).to(i32);
+  auto getPlace = [&](Expr round) {
+    return select(equal(round & 1, 0), block, blocks - 1 - block);
+  };
+
+  Expr zero = Expr::constant(b, i32, 0), points = zero + 1;
+  for (Value size : grid.getSizes())
+    points = points * max(Expr(b, size), 0);
+  Expr rounds = points / blocks;
+  rounds = select(getPlace(rounds) < points % blocks, rounds + 1, rounds);
+
+  auto loop = scf::ForOp::create(b, zero, rounds, zero + 1);
+  b.setInsertionPointToStart(loop.getBody());
+  Expr round(b, loop.getInductionVar());
+  Expr point = round * blocks + getPlace(round);
+
+  IRMapping copy;
+  copy.map(grid.getMember(), member);
+  for (size_t dim = grid.getSizes().size(); dim-- > 0;) {
+    Expr size(b, grid.getSizes()[dim]);
+    copy.map(grid.getPoint()[dim], dim == 0 ? point : point % size);
+    point = point / size;
+  }
+  for (Operation &op : *grid.getBody())
+    b.clone(op, copy);
+  return copy;
+}
+
+static LogicalResult assignRoles(GridOp grid) {
+  if (!isa<gpu::GPUFuncOp>(grid->getParentOp()))
+    return grid.emitOpError() << "is not in a kernel; expected "
+                              << "'swa-outline-grids' to have run";
+  ImplicitLocOpBuilder b(grid.getLoc(), grid);
+  FailureOr<RingPlan> plan = RingPlan::create(b, grid);
+  if (failed(plan))
+    return failure();
+
+  // A producer for each ring lets each run ahead by itself. One that widens
+  // fp8 must not also load it, so those rings are dealt out apart.
+  SmallVector<SmallVector<wg::RingOp>> ringsOfProducer;
+  auto dealRings = [&](bool narrow, size_t producers) {
+    size_t first = ringsOfProducer.size(), count = 0;
+    for (wg::RingOp ring : plan->rings) {
+      if ((ring.getType().getTile().getElementTypeBitWidth() == 8) != narrow)
+        continue;
+      if (count < producers)
+        ringsOfProducer.emplace_back();
+      ringsOfProducer[first + count++ % producers].push_back(ring);
+    }
+  };
+  dealRings(/*narrow=*/true, 1);
+  dealRings(/*narrow=*/false,
+            wg::RolesOp::kMaxProducers - ringsOfProducer.size());
+  if (ringsOfProducer.empty())
+    ringsOfProducer.emplace_back();
+
+  ScheduleAttr schedule = grid.getScheduleAttr();
+  auto roles = wg::RolesOp::create(
+      b, grid.getTeam(), schedule && schedule.getTakeTurns().value_or(false),
+      ringsOfProducer.size());
+  for (auto [region, rings] :
+       llvm::zip_equal(roles.getProducers(), ringsOfProducer)) {
+    Block *role = b.createBlock(&region);
+    IRMapping copy =
+        copyIntoLoop(b, grid, Expr::constant(b, b.getI32Type(), 0));
+    buildProducer(grid, *plan, rings, role, copy);
+  }
+  Block *role = b.createBlock(&roles.getConsumer());
+  IRMapping copy = copyIntoLoop(b, grid, wg::MemberOp::create(b));
+  if (failed(buildConsumer(grid, *plan, role, copy)))
+    return failure();
+  grid.erase();
+
+  // Remove what each role does not need, through the loops too.
+  RewritePatternSet patterns(b.getContext());
+  scf::ForOp::getCanonicalizationPatterns(patterns, b.getContext());
+  scf::IfOp::getCanonicalizationPatterns(patterns, b.getContext());
+  return applyPatternsGreedily(roles->getParentOp(), std::move(patterns));
+}
+
+namespace {
+struct AssignRoles : swa::impl::AssignRolesPassBase<AssignRoles> {
+  void runOnOperation() override {
+    SmallVector<GridOp> grids;
+    getOperation()->walk([&](GridOp grid) { grids.push_back(grid); });
+    if (llvm::any_of(grids, [](GridOp op) { return failed(assignRoles(op)); }))
+      signalPassFailure();
+  }
+};
+} // namespace

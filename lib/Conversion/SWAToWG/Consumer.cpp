@@ -1,0 +1,252 @@
+//===- Consumer.cpp - The program of the warpgroups that multiply ---------===//
+//
+// A received tile stays in shared memory for as long as only products and
+// slices use it, also around the back edge of a loop. The block that holds a
+// buffer waits for it before its first use and releases it after its last,
+// unless it hands it on to a loop or to the loop's next step.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Roles.h"
+
+#include "swa/Dialect/SWA/Utils/Expr.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+static wg::BufferType getBufferType(Value value) {
+  return dyn_cast<wg::BufferType>(value.getType());
+}
+
+namespace {
+class ConsumerBuilder {
+public:
+  explicit ConsumerBuilder(bool lhsInRegisters)
+      : lhsInRegisters(lhsInRegisters) {}
+
+  /// Takes `tile` from `ring` instead of loading it.
+  void receive(Value tile, wg::RingOp ring);
+
+  /// Rewrites the ops of `block`, in order.
+  LogicalResult convert(Block *block);
+
+  /// Waits for and releases every buffer.
+  LogicalResult synchronize();
+
+private:
+  LogicalResult convert(DotOp dot);
+  LogicalResult convert(scf::ForOp loop);
+  void convert(SliceOp slice);
+  void convert(StoreOp store);
+
+  /// Makes `use` take its tile from registers.
+  void read(OpOperand &use);
+
+  /// Whether a left factor that a loop reuses is read into registers once.
+  bool lhsInRegisters;
+  /// The buffers that some block holds; not their slices.
+  SmallVector<Value> buffers;
+  DenseMap<Value, Value> reads;
+};
+} // namespace
+
+void ConsumerBuilder::receive(Value tile, wg::RingOp ring) {
+  Operation *op = tile.getDefiningOp();
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  int64_t rows = cast<ShapedType>(tile.getType()).getDimSize(0);
+  Value buffer = wg::ReceiveOp::create(b, ring.getType().getBuffer(rows), ring);
+  tile.replaceAllUsesWith(buffer);
+  buffers.push_back(buffer);
+}
+
+void ConsumerBuilder::read(OpOperand &use) {
+  Value buffer = use.get();
+  if (!getBufferType(buffer))
+    return;
+  Value &tile = reads[buffer];
+  if (!tile) {
+    // In the buffer's own block, ahead of every use.
+    Operation *first = nullptr;
+    for (Operation *user : buffer.getUsers()) {
+      user = buffer.getParentBlock()->findAncestorOpInBlock(*user);
+      if (!first || user->isBeforeInBlock(first))
+        first = user;
+    }
+    ImplicitLocOpBuilder b(buffer.getLoc(), first);
+    tile = wg::ReadOp::create(b, buffer);
+  }
+  use.set(tile);
+}
+
+LogicalResult ConsumerBuilder::convert(Block *block) {
+  for (Operation &op : llvm::make_early_inc_range(*block)) {
+    if (auto dot = dyn_cast<DotOp>(op)) {
+      if (failed(convert(dot)))
+        return failure();
+    } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      if (failed(convert(loop)))
+        return failure();
+    } else if (isa<SliceOp>(op) && getBufferType(op.getOperand(0))) {
+      convert(cast<SliceOp>(op));
+    } else if (!isa<scf::YieldOp>(op) || !isa<scf::ForOp>(op.getParentOp())) {
+      for (OpOperand &use : op.getOpOperands())
+        if (!isa<wg::ReadOp>(op))
+          read(use);
+      for (Region &region : op.getRegions())
+        if (!region.empty() && failed(convert(&region.front())))
+          return failure();
+      if (auto store = dyn_cast<StoreOp>(op))
+        convert(store);
+    }
+  }
+  return success();
+}
+
+LogicalResult ConsumerBuilder::convert(DotOp dot) {
+  if (!getBufferType(dot.getRhsMutable().get()))
+    return dot.emitOpError() << "needs its right factor in shared memory; "
+                                "expected a load of f16, "
+                             << "bf16 or widened fp8 from an array whose last "
+                                "stride is 1, with a "
+                             << "multiple of 8 rows of a multiple of 32 bytes";
+  if (lhsInRegisters)
+    read(dot.getLhsMutable());
+  read(dot.getAccMutable());
+
+  ImplicitLocOpBuilder b(dot.getLoc(), dot);
+  Value acc =
+      matchPattern(dot.getAcc(), m_AnyZeroFloat()) ? Value() : dot.getAcc();
+  Value future =
+      wg::MmaOp::create(b, wg::FutureType::get(b.getContext(), dot.getType()),
+                        dot.getLhsMutable().get(), dot.getRhsMutable().get(),
+                        acc, dot.getTransposed());
+  dot.replaceAllUsesWith(wg::AwaitOp::create(b, future).getTile());
+  dot.erase();
+  return success();
+}
+
+LogicalResult ConsumerBuilder::convert(scf::ForOp loop) {
+  for (OpOperand &init : loop.getInitArgsMutable()) {
+    if (!getBufferType(init.get()))
+      continue;
+    for (Value carried :
+         std::array<Value, 2>{loop.getTiedLoopRegionIterArg(&init),
+                              loop.getTiedLoopResult(&init)}) {
+      carried.setType(init.get().getType());
+      buffers.push_back(carried);
+    }
+  }
+  if (failed(convert(loop.getBody())))
+    return failure();
+  for (BlockArgument carried : loop.getRegionIterArgs()) {
+    OpOperand *yielded = loop.getTiedLoopYieldedValue(carried);
+    if (!getBufferType(carried))
+      read(*yielded);
+    else if (yielded->get().getType() != carried.getType())
+      return loop.emitOpError()
+             << "starts with a loaded tile; expected each step to yield one "
+             << "that is loaded alike";
+  }
+  return success();
+}
+
+void ConsumerBuilder::convert(SliceOp slice) {
+  ImplicitLocOpBuilder b(slice.getLoc(), slice);
+  Value source = slice.getSourceMutable().get();
+  slice->replaceAllUsesWith(wg::SliceOp::create(
+      b, getBufferType(source).withRows(slice.getType().getDimSize(0)), source,
+      slice.getIndex(), slice.getStep()));
+  slice.erase();
+}
+
+void ConsumerBuilder::convert(StoreOp store) {
+  ShapedType tile = store.getTile().getType();
+  if (!wg::isCopyable(store.getArray().getType(), store.getBox()) ||
+      tile.getElementTypeBitWidth() != 16 || tile.getDimSize(1) == 1)
+    return;
+  ImplicitLocOpBuilder b(store.getLoc(), store);
+  auto storeByCopy = [&] {
+    wg::StoreOp::create(b, store.getTile(), store.getArray(),
+                        store.getIndices(), store.getBox());
+  };
+  std::optional<uint64_t> dim = store.getDim();
+  if (!dim) {
+    storeByCopy();
+    return store.erase();
+  }
+
+  // The copy engine stops only at the array's own ends.
+  Expr first(b, store.getIndices()[*dim]);
+  Expr whole = (Expr(b, store.getBegin()) <= first) &
+               (first + store.getBox()[*dim] <= Expr(b, store.getEnd()));
+  auto branch = scf::IfOp::create(b, whole, /*withElseRegion=*/true);
+  store->moveBefore(branch.elseYield());
+  b.setInsertionPoint(branch.thenYield());
+  storeByCopy();
+}
+
+/// Adds the uses of `buffer` and of its slices.
+static void collectUses(Value buffer, SmallVectorImpl<OpOperand *> &uses) {
+  for (OpOperand &use : buffer.getUses()) {
+    if (auto slice = dyn_cast<wg::SliceOp>(use.getOwner()))
+      collectUses(slice, uses);
+    else
+      uses.push_back(&use);
+  }
+}
+
+LogicalResult ConsumerBuilder::synchronize() {
+  for (Value buffer : buffers) {
+    Block *block = buffer.getParentBlock();
+    SmallVector<OpOperand *> uses;
+    collectUses(buffer, uses);
+    SmallVector<Operation *> readers, heirs;
+    for (OpOperand *use : uses) {
+      Operation *user = use->getOwner();
+      if (isa<scf::ForOp, scf::YieldOp>(user))
+        heirs.push_back(user);
+      else if (auto mma = dyn_cast<wg::MmaOp>(user))
+        llvm::append_range(readers,
+                           ArrayRef{user, *mma.getFuture().user_begin()});
+      else
+        readers.push_back(user);
+    }
+    for (Operation *&reader : readers)
+      reader = block->findAncestorOpInBlock(*reader);
+    llvm::sort(readers, std::mem_fn(&Operation::isBeforeInBlock));
+
+    if (!heirs.empty() &&
+        (heirs.size() > 1 || heirs[0]->getBlock() != block ||
+         (!readers.empty() && !readers.back()->isBeforeInBlock(heirs[0]))))
+      return emitError(buffer.getLoc()) << "a loaded tile is used after a loop "
+                                           "has taken it over; expected "
+                                        << "the loop to be its last use";
+
+    ImplicitLocOpBuilder b(buffer.getLoc(), buffer.getContext());
+    b.setInsertionPointAfterValue(buffer);
+    if (!readers.empty())
+      b.setInsertionPoint(readers.front());
+    if (!readers.empty() || heirs.empty())
+      wg::WaitOp::create(b, buffer);
+    if (!readers.empty())
+      b.setInsertionPointAfter(readers.back());
+    if (heirs.empty())
+      wg::ReleaseOp::create(b, buffer);
+  }
+  return success();
+}
+
+LogicalResult swa::buildConsumer(GridOp grid, const RingPlan &plan, Block *role,
+                                 const IRMapping &copy) {
+  ScheduleAttr schedule = grid.getScheduleAttr();
+  ConsumerBuilder builder(schedule &&
+                          schedule.getQueryInRegisters().value_or(false));
+  for (const Fill &fill : plan.fills)
+    builder.receive(copy.lookup(fill.tile), fill.ring);
+  if (failed(builder.convert(role)))
+    return failure();
+  return builder.synchronize();
+}

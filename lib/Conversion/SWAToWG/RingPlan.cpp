@@ -1,0 +1,153 @@
+//===- RingPlan.cpp - Which tiles go through which ring -------------------===//
+//
+// Tiles of one width that the whole team reads in passing share a ring, so keys
+// and values alternate in it and any number of stages is useful. A tile gets a
+// ring of its own if it would hold up that queue: because each member has a
+// different one, or because it stays while a loop runs.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Roles.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+/// Stages where the grid has no schedule, and of tiles waiting to be widened.
+static constexpr int64_t kDefaultStages = 2;
+
+static bool isTile(Value value) { return isa<TensorType>(value.getType()); }
+
+/// Adds the ops whose scalars depend on `value`. An op with regions counts as a
+/// whole, with all that it holds.
+static void addVarying(Value value, DenseSet<Operation *> &varying) {
+  for (Operation *user : value.getUsers()) {
+    if (user->hasTrait<OpTrait::IsTerminator>())
+      user = user->getParentOp();
+    if (!varying.insert(user).second)
+      continue;
+    for (Value result : user->getResults())
+      if (!isTile(result))
+        addVarying(result, varying);
+  }
+}
+
+/// The tile that `load` becomes before any consumer has to touch it.
+static std::optional<Fill> findFill(LoadOp load) {
+  auto isCopyable = [](Value part) {
+    auto load = part.getDefiningOp<LoadOp>();
+    return load && wg::isCopyable(load.getArray().getType(), load.getBox()) &&
+           load.getType().getDimSize(0) % 8 == 0 &&
+           load.getType().getDimSize(1) > 1;
+  };
+  if (!isCopyable(load))
+    return std::nullopt;
+  Fill fill{load, {load}, nullptr, nullptr};
+  auto getSoleUser = [&]() -> Operation * {
+    return fill.tile.hasOneUse() ? *fill.tile.user_begin() : nullptr;
+  };
+
+  if (auto concat = dyn_cast_if_present<ConcatOp>(getSoleUser());
+      concat && llvm::all_of(concat.getParts(), [&](Value part) {
+        return isCopyable(part) && part.hasOneUse() &&
+               part.getParentBlock() == concat->getBlock();
+      })) {
+    if (concat.getParts().front() != load)
+      return std::nullopt;
+    fill.tile = concat;
+    fill.loads = llvm::map_to_vector<3>(concat.getParts(), [](Value part) {
+      return part.getDefiningOp<LoadOp>();
+    });
+  }
+  if (load.getType().getElementTypeBitWidth() == 16)
+    return fill;
+  auto widen = dyn_cast_if_present<arith::ExtFOp>(getSoleUser());
+  if (!widen || widen->getBlock() != load->getBlock() ||
+      cast<ShapedType>(widen.getType()).getElementTypeBitWidth() != 16)
+    return std::nullopt;
+  fill.tile = widen;
+  return fill;
+}
+
+/// Whether `tile` is read in a region below its own block.
+static bool staysDuringLoop(Value tile) {
+  return llvm::any_of(tile.getUsers(), [&](Operation *user) {
+    return user->getBlock() != tile.getParentBlock() ||
+           (isa<SliceOp>(user) && staysDuringLoop(user->getResult(0)));
+  });
+}
+
+/// Roles agree on the order of the buffers and of the turns only if all members
+/// take the same path.
+static LogicalResult checkUniformPaths(GridOp grid,
+                                       const DenseSet<Operation *> &varying) {
+  WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
+    if (!isa<LoadOp, DotOp>(op))
+      return success();
+    for (Operation *parent = op->getParentOp(); parent != grid;
+         parent = parent->getParentOp())
+      if (varying.contains(parent))
+        return op->emitOpError() << "is inside '" << parent->getName()
+                                 << "', which depends on the member; expected "
+                                 << "one path for the whole team";
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
+  RingPlan plan;
+  if (grid.getTeam() > 1)
+    addVarying(grid.getMember(), plan.varying);
+  if (failed(checkUniformPaths(grid, plan.varying)))
+    return failure();
+
+  int64_t stages = kDefaultStages, ownStages = kDefaultStages;
+  if (ScheduleAttr schedule = grid.getScheduleAttr()) {
+    stages = schedule.getStages().value_or(stages);
+    ownStages = schedule.getQueryStages().value_or(ownStages);
+  }
+
+  auto createRing = [&](ShapedType tile, int64_t stages, bool dealt,
+                        bool zeroed) {
+    auto type = wg::RingType::get(b.getContext(), cast<RankedTensorType>(tile));
+    return plan.rings.emplace_back(
+        wg::RingOp::create(b, type, stages, dealt, zeroed));
+  };
+  // A shared ring's buffers grow to its tallest tile.
+  DenseMap<std::pair<int64_t, Type>, wg::RingOp> sharedRings;
+  auto getSharedRing = [&](ShapedType tile, int64_t stages) {
+    wg::RingOp &ring = sharedRings[{tile.getDimSize(1), tile.getElementType()}];
+    if (!ring)
+      ring = createRing(tile, stages, /*dealt=*/false, /*zeroed=*/false);
+    if (ring.getType().getTile().getDimSize(0) < tile.getDimSize(0))
+      ring.getRing().setType(
+          wg::RingType::get(b.getContext(), cast<RankedTensorType>(tile)));
+    return ring;
+  };
+
+  grid.walk([&](LoadOp load) {
+    std::optional<Fill> fill = findFill(load);
+    if (!fill)
+      return;
+    auto tile = cast<ShapedType>(fill->tile.getType());
+    bool dealt = llvm::any_of(
+        fill->loads, [&](LoadOp part) { return plan.varying.contains(part); });
+    bool padded = llvm::any_of(fill->loads, [](LoadOp part) {
+      return wg::countRows(part.getBox()) < part.getType().getDimSize(0);
+    });
+    bool ownRing = dealt || padded || staysDuringLoop(fill->tile);
+    fill->ring = ownRing ? createRing(tile, ownStages, dealt, padded)
+                         : getSharedRing(tile, stages);
+    if (Type narrow = load.getType().getElementType();
+        narrow != tile.getElementType())
+      fill->narrowRing =
+          ownRing ? createRing(tile.clone(narrow), kDefaultStages,
+                               /*dealt=*/false, padded)
+                  : getSharedRing(tile.clone(narrow), kDefaultStages);
+    plan.fills.push_back(*fill);
+  });
+  return plan;
+}

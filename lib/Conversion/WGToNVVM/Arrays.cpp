@@ -1,0 +1,131 @@
+//===- Arrays.cpp - Accesses of global memory by single threads -----------===//
+
+#include "Kernel.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+static Type getElementType(Value array) {
+  return cast<MemRefType>(array.getType()).getElementType();
+}
+
+static Value locate(const Lowering &l, Value array, ArrayRef<Expr> indices) {
+  ImplicitLocOpBuilder &b = l.b;
+  Expr offset = Expr::constant(b, b.getI64Type(), 0);
+  for (auto [dim, index] : llvm::enumerate(indices))
+    offset =
+        offset + index.to(b.getI64Type()) * l.kernel.getStride(b, array, dim);
+  Value base = l.kernel.getPointer(array);
+  return LLVM::GEPOp::create(b, base.getType(), getElementType(array), base,
+                             ValueRange{offset});
+}
+
+static Value loadElement(const Lowering &l, Value array,
+                         ArrayRef<Expr> indices) {
+  return LLVM::LoadOp::create(l.b, getElementType(array),
+                              locate(l, array, indices));
+}
+
+static Replacement lowerDim(const Lowering &l, memref::DimOp op) {
+  return {l.kernel.getSize(l.b, op.getSource(), *op.getConstantIndex())
+              .to(op.getType())};
+}
+
+static Replacement lowerScalarLoad(const Lowering &l, memref::LoadOp op) {
+  return {loadElement(l, op.getMemRef(), l.get(op.getIndices()))};
+}
+
+static Replacement lowerGather(const Lowering &l, GatherOp op) {
+  auto indices = vector::ToElementsOp::create(l.b, l.get(op.getIndices()));
+  auto elements = llvm::map_to_vector(indices.getElements(), [&](Value index) {
+    return loadElement(l, op.getArray(), Expr(l.b, index));
+  });
+  return {vector::FromElementsOp::create(l.b, l.getFragment(op), elements)};
+}
+
+/// Calls `access` with the number of each of the thread's elements of the tile,
+/// whether it lies in the array and within the bounds, and its indices.
+template <typename OpTy>
+static void
+forEachElement(const Lowering &l, OpTy op,
+               function_ref<void(int64_t, Expr, ArrayRef<Expr>)> access) {
+  ImplicitLocOpBuilder &b = l.b;
+  ArrayRef<int64_t> box = op.getBox();
+  bool isOneColumn = op.getTile().getType().getDimSize(1) == 1;
+  size_t rowDims = box.size() - (isOneColumn ? 0 : 1);
+  auto isInside = [&](Expr index, unsigned dim) {
+    return (0 <= index) & (index < l.kernel.getSize(b, op.getArray(), dim));
+  };
+
+  VectorType fragment = l.getFragment(op.getTile());
+  for (int64_t half = 0; half < 2; ++half) {
+    SmallVector<Expr> indices = l.get(op.getIndices());
+    Expr row = l.kernel.getRow(b) + 8 * half;
+    Expr rowIsInside =
+        row < ShapedType::getNumElements(box.take_front(rowDims));
+    for (size_t dim = rowDims; dim-- > 0;) {
+      indices[dim] = indices[dim] + row % box[dim];
+      row = row / box[dim];
+      rowIsInside = rowIsInside & isInside(indices[dim], dim);
+      if (op.getDim() == dim)
+        rowIsInside = rowIsInside & (l.get(op.getBegin()) <= indices[dim]) &
+                      (indices[dim] < l.get(op.getEnd()));
+    }
+    if (isOneColumn) {
+      access(half, rowIsInside, indices);
+      continue;
+    }
+    Expr firstColumn = indices.back() + l.kernel.getColumn(b);
+    for (int64_t index = 0; index < fragment.getNumElements(); ++index) {
+      FragmentElement element(fragment, index);
+      if (element.half != half)
+        continue;
+      indices.back() = firstColumn + element.column;
+      access(index, rowIsInside & isInside(indices.back(), rowDims), indices);
+    }
+  }
+}
+
+static Replacement lowerLoad(const Lowering &l, LoadOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  VectorType fragment = l.getFragment(op);
+  SmallVector<Value> elements(fragment.getNumElements());
+  forEachElement(
+      l, op, [&](int64_t index, Expr inside, ArrayRef<Expr> indices) {
+        auto branch = scf::IfOp::create(
+            b, inside,
+            [&](OpBuilder &, Location) {
+              scf::YieldOp::create(b, loadElement(l, op.getArray(), indices));
+            },
+            [&](OpBuilder &, Location) {
+              scf::YieldOp::create(
+                  b, Expr::constant(b, fragment.getElementType(), 0).get());
+            });
+        elements[index] = branch.getResult(0);
+      });
+  return {vector::FromElementsOp::create(b, fragment, elements)};
+}
+
+static Replacement lowerStore(const Lowering &l, StoreOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  auto elements = vector::ToElementsOp::create(b, l.get(op.getTile()));
+  forEachElement(
+      l, op, [&](int64_t index, Expr inside, ArrayRef<Expr> indices) {
+        // The lanes of a quad hold the same single column.
+        if (op.getTile().getType().getDimSize(1) == 1)
+          inside = inside & equal(l.kernel.getColumn(b), 0);
+        Value pointer = locate(l, op.getArray(), indices);
+        buildIf(b, inside, [&] {
+          LLVM::StoreOp::create(b, elements.getElements()[index], pointer);
+        });
+      });
+  return {};
+}
+
+void swa::addArrayPatterns(KernelPatterns &patterns) {
+  patterns.add(lowerDim, lowerScalarLoad, lowerGather, lowerLoad, lowerStore);
+}

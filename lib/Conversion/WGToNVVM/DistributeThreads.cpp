@@ -1,0 +1,358 @@
+//===- DistributeThreads.cpp - Warpgroups to the program of one thread ----===//
+
+#include "Kernel.h"
+
+#include "swa/Conversion/GPU/Passes.h"
+#include "swa/Dialect/NVX/IR/NVX.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::swa {
+#define GEN_PASS_DEF_DISTRIBUTETHREADSPASS
+#include "swa/Conversion/GPU/Passes.h.inc"
+} // namespace mlir::swa
+
+using namespace mlir;
+using namespace mlir::swa;
+
+//===----------------------------------------------------------------------===//
+// What a kernel may hold
+//===----------------------------------------------------------------------===//
+
+static LogicalResult checkValue(Value value) {
+  Type type = value.getType();
+  auto tile = dyn_cast<RankedTensorType>(type);
+  if (tile &&
+      (!getFragmentType(tile) || (isa<FloatType>(tile.getElementType()) &&
+                                  tile.getElementTypeBitWidth() == 8)))
+    return emitError(value.getLoc())
+           << "a tile in registers is " << type << "; expected "
+           << kWarpgroupRows << " rows of 1 or a multiple of 8 columns, and no "
+           << "fp8";
+  if (isa<MemRefType>(type))
+    return emitError(value.getLoc())
+           << "a kernel makes " << type << "; expected arrays to be arguments";
+  return success();
+}
+
+static LogicalResult checkOp(Operation *op) {
+  if (llvm::any_of(op->getResults(),
+                   [](Value result) { return failed(checkValue(result)); }))
+    return failure();
+  bool makesTile =
+      llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+  Region *role = wg::getRole(op);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    if (makesTile && !isa<SplatElementsAttr>(constant.getValue()))
+      return op->emitOpError() << "holds different values; expected a splat";
+  } else if (isa<StoreOp>(op) && !(role && wg::isConsumer(role))) {
+    return op->emitOpError() << "is not in the consumers of a 'wg.roles'";
+  } else if (!role && !isa<wg::RingOp, wg::RolesOp>(op) &&
+             !isMemoryEffectFree(op)) {
+    return op->emitOpError() << "is outside the roles; expected only rings and "
+                             << "arithmetic there";
+  }
+  if (auto dim = dyn_cast<memref::DimOp>(op);
+      dim && static_cast<uint64_t>(dim.getConstantIndex().value_or(-1)) >=
+                 static_cast<uint64_t>(
+                     cast<ShapedType>(dim.getSource().getType()).getRank()))
+    return op->emitOpError() << "expected a constant dimension of its array";
+  if (isa<wg::StoreOp>(op) || isa<LoadOp, StoreOp, memref::LoadOp>(op))
+    for (Type type : op->getOperandTypes())
+      if (auto array = dyn_cast<MemRefType>(type);
+          array && !LLVM::isCompatibleType(array.getElementType()))
+        return op->emitOpError() << "accesses " << array << " directly; "
+                                 << "expected elements that LLVM has";
+  return success();
+}
+
+static FailureOr<wg::RolesOp> checkKernel(gpu::GPUFuncOp func) {
+  auto roles = func.getOps<wg::RolesOp>();
+  if (!func.isKernel() || !func.getBody().hasOneBlock() || roles.empty())
+    return func.emitOpError() << "expected a kernel that ends in 'wg.roles'";
+  for (Type type : func.front().getArgumentTypes()) {
+    auto array = dyn_cast<MemRefType>(type);
+    if (array ? !array.isStrided() : !type.isIntOrIndex() && !type.isF32())
+      return func.emitOpError() << "takes " << type << "; expected a strided "
+                                << "memref, an integer, an index or f32";
+  }
+  if (func.front()
+          .walk([](Operation *op) { return WalkResult(checkOp(op)); })
+          .wasInterrupted())
+    return failure();
+  return *roles.begin();
+}
+
+//===----------------------------------------------------------------------===//
+// Roles
+//===----------------------------------------------------------------------===//
+
+static void setRegisters(ImplicitLocOpBuilder &b, int64_t team, int64_t count,
+                         NVVM::SetMaxRegisterAction action) {
+  // A single consumer warpgroup starts with all that a thread can have.
+  if (team > 1)
+    NVVM::SetMaxRegisterOp::create(b, count, action);
+}
+
+static void moveHere(ImplicitLocOpBuilder &b, Region &role) {
+  b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(),
+                                                role.front().getOperations());
+}
+
+static void buildConsumers(ImplicitLocOpBuilder &b, Kernel &kernel,
+                           wg::RolesOp roles, ArrayRef<wg::RingOp> rings) {
+  bool takesTurns =
+      roles.getConsumer()
+          .walk([](wg::TakeTurnOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  auto inMember = [&](int64_t member, auto op) {
+    if (takesTurns)
+      buildIf(b, equal(kernel.getMember(b), member),
+              [&] { decltype(op)::create(b); });
+  };
+  buildFirstDeal(b, kernel, rings);
+  inMember(kernel.getTeam() - 1, wg::PassTurnOp());
+  moveHere(b, roles.getConsumer());
+  // No barrier is left half full, and no store loses its shared memory.
+  inMember(0, wg::TakeTurnOp());
+  buildStoreDrain(b);
+}
+
+/// Replaces `roles` with branches on the warp's number. ptxas moves registers
+/// between warpgroups only across the two arms of one branch.
+static void buildRoles(ImplicitLocOpBuilder &b, Kernel &kernel,
+                       const Chip &chip, wg::RolesOp roles,
+                       ArrayRef<wg::RingOp> rings) {
+  int64_t team = kernel.getTeam();
+  Chip::RegisterSplit registers = chip.splitRegisters(team);
+  auto branch =
+      scf::IfOp::create(b, kernel.getMember(b) < team, /*withElseRegion=*/true);
+  b.setInsertionPoint(branch.thenYield());
+  setRegisters(b, team, registers.consumer,
+               NVVM::SetMaxRegisterAction::increase);
+  buildConsumers(b, kernel, roles, rings);
+
+  b.setInsertionPoint(branch.elseYield());
+  setRegisters(b, team, registers.producer,
+               NVVM::SetMaxRegisterAction::decrease);
+  for (auto [index, role] : llvm::enumerate(roles.getProducers())) {
+    auto turn = scf::IfOp::create(b, equal(kernel.getWarp(b), 4 * team + index),
+                                  /*withElseRegion=*/true);
+    b.setInsertionPoint(turn.thenYield());
+    moveHere(b, role);
+    b.setInsertionPoint(turn.elseYield());
+  }
+  roles.erase();
+}
+
+//===----------------------------------------------------------------------===//
+// Conversion
+//===----------------------------------------------------------------------===//
+
+static Replacement lowerMember(const Lowering &l, wg::MemberOp) {
+  return {l.kernel.getMember(l.b)};
+}
+
+/// Grids have one dimension.
+template <typename OpTy, typename RegisterOp, int64_t otherDimensions>
+static Replacement lowerGridQuery(const Lowering &l, OpTy op) {
+  if (op.getDimension() != gpu::Dimension::x)
+    return {Expr::constant(l.b, op.getType(), otherDimensions)};
+  return {
+      Expr(l.b, RegisterOp::create(l.b, l.b.getI32Type())).to(op.getType())};
+}
+
+namespace {
+/// An elementwise op on tiles is the same op on each thread's vectors.
+struct DistributeElementwise : OpTraitConversionPattern<OpTrait::Elementwise> {
+  using OpTraitConversionPattern::OpTraitConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(Operation *op, ArrayRef<Value> operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    FailureOr<Operation *> converted =
+        convertOpResultTypes(op, operands, *getTypeConverter(), rewriter);
+    if (succeeded(converted))
+      rewriter.replaceOp(op, *converted);
+    return converted;
+  }
+};
+} // namespace
+
+static LogicalResult convertBody(LLVM::LLVMFuncOp func, Kernel &kernel) {
+  MLIRContext *context = func.getContext();
+  TypeConverter types;
+  types.addConversion([](Type type) { return type; });
+  types.addConversion(
+      [](RankedTensorType tile) -> Type { return getFragmentType(tile); });
+  types.addConversion([](wg::FutureType future) -> Type {
+    return getFragmentType(future.getTile());
+  });
+  types.addConversion([&](wg::BufferType, SmallVectorImpl<Type> &parts) {
+    parts.append(BufferHandle::kValues, IntegerType::get(context, 32));
+    return success();
+  });
+
+  ConversionTarget target(*context);
+  target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect, nvx::NVXDialect,
+                         vector::VectorDialect>();
+  target.addDynamicallyLegalDialect<arith::ArithDialect, math::MathDialect>(
+      [&](Operation *op) { return types.isLegal(op); });
+  target.addLegalOp<wg::RingOp>();
+
+  RewritePatternSet patterns(context);
+  scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
+  target.addDynamicallyLegalOp<scf::YieldOp>(
+      [&](Operation *op) { return types.isLegal(op); });
+  patterns.add<DistributeElementwise>(types, context);
+  KernelPatterns kernelPatterns(patterns, types, kernel);
+  kernelPatterns.add(lowerMember,
+                     lowerGridQuery<gpu::BlockIdOp, NVVM::BlockIdXOp, 0>,
+                     lowerGridQuery<gpu::GridDimOp, NVVM::GridDimXOp, 1>);
+  addArrayPatterns(kernelPatterns);
+  addProductPatterns(kernelPatterns);
+  addRingPatterns(kernelPatterns);
+  addTilePatterns(kernelPatterns);
+  addTransferPatterns(kernelPatterns);
+
+  // Patterns look up the ring or the array behind an operand, so the original
+  // ops must stay until the end.
+  ConversionConfig config;
+  config.allowPatternRollback = true;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyFullConversion(func, target, std::move(patterns), config);
+}
+
+/// Gives `func` the parameters that its body has asked for, and no others.
+static void finishSignature(LLVM::LLVMFuncOp func, const Kernel &kernel) {
+  constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
+  Builder b(func.getContext());
+  Block &body = func.front();
+  body.eraseArguments(0,
+                      body.getNumArguments() - kernel.getParameters().size());
+  func.setFunctionType(
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
+                                  llvm::to_vector(body.getArgumentTypes())));
+  for (Value map : kernel.getTensorMaps()) {
+    unsigned index = cast<BlockArgument>(map).getArgNumber();
+    func.setArgAttr(index, LLVM::LLVMDialect::getByValAttrName(),
+                    TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(),
+                                                           kTensorMapBytes)));
+    func.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(),
+                    b.getI64IntegerAttr(kTensorMapAlignment));
+    func.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(),
+                    b.getUnitAttr());
+  }
+  func->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), b.getUnitAttr());
+  func->setAttr(
+      NVVM::NVVMDialect::getMaxntidAttrName(),
+      b.getDenseI32ArrayAttr(static_cast<int32_t>(kernel.getThreads())));
+  // Without this, ptxas ignores `setmaxnreg`.
+  func->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                b.getI32IntegerAttr(1));
+}
+
+static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
+                                          const Chip &chip,
+                                          LLVM::GlobalOp sharedMemory) {
+  FailureOr<wg::RolesOp> roles = checkKernel(source);
+  if (failed(roles))
+    return failure();
+  auto rings = llvm::to_vector(source.getOps<wg::RingOp>());
+
+  ImplicitLocOpBuilder b(source.getLoc(), source);
+  auto func = LLVM::LLVMFuncOp::create(
+      b, source.getName(),
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()), {}));
+  func.getBody().takeBody(source.getBody());
+  source.erase();
+  Block &body = func.front();
+  body.getTerminator()->erase();
+  b.setInsertionPointToEnd(&body);
+  LLVM::ReturnOp::create(b, ValueRange());
+
+  b.setInsertionPointToStart(&body);
+  Kernel kernel(b, func, *roles, sharedMemory);
+  if (kernel.getSharedBytes() > chip.sharedBytes)
+    return emitError(func.getLoc())
+           << "the kernel needs " << kernel.getSharedBytes() << " bytes of "
+           << "shared memory; expected at most the " << chip.sharedBytes
+           << " of " << chip.name;
+  for (Value argument : llvm::to_vector(body.getArguments()))
+    if (!isa<MemRefType>(argument.getType()))
+      argument.replaceAllUsesWith(
+          Expr(b, kernel.getScalar(argument)).to(argument.getType()));
+
+  // Setting up overlaps the end of the stream's previous kernel.
+  b.setInsertionPoint(*roles);
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
+  buildRingSetup(b, kernel, rings);
+  Operation *setupEnd = NVVM::Barrier0Op::create(b);
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+  buildRoles(b, kernel, chip, *roles, rings);
+
+  if (failed(convertBody(func, kernel)))
+    return failure();
+  for (wg::RingOp ring : rings)
+    ring.erase();
+  b.setInsertionPoint(setupEnd);
+  buildIf(b, equal(kernel.getThread(b), kernel.getThreads() - 1), [&] {
+    for (Value map : kernel.getTensorMaps())
+      NVVM::PrefetchOp::create(b, nullptr, nullptr, map, Value(),
+                               /*tensormap=*/true);
+  });
+  finishSignature(func, kernel);
+  return wg::PlanAttr::get(b.getContext(), kernel.getThreads(),
+                           kernel.getSharedBytes(), kernel.getParameters());
+}
+
+static LLVM::GlobalOp declareSharedMemory(gpu::GPUModuleOp module) {
+  constexpr uint64_t kAlignment = 1024;
+  ImplicitLocOpBuilder b(module.getLoc(), module.getContext());
+  auto global = LLVM::GlobalOp::create(
+      b, LLVM::LLVMArrayType::get(b.getI8Type(), 0), /*isConstant=*/false,
+      LLVM::Linkage::External, "shared_memory", Attribute(), kAlignment,
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+  SymbolTable(module).insert(global, module.getBody()->begin());
+  return global;
+}
+
+namespace {
+struct DistributeThreads
+    : swa::impl::DistributeThreadsPassBase<DistributeThreads> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<Chip> target = Chip::get(chip, getOperation().getLoc());
+    if (failed(target))
+      return signalPassFailure();
+
+    DenseMap<SymbolRefAttr, wg::PlanAttr> plans;
+    for (auto module : getOperation().getOps<gpu::GPUModuleOp>()) {
+      auto kernels = llvm::to_vector(module.getOps<gpu::GPUFuncOp>());
+      if (kernels.empty())
+        continue;
+      LLVM::GlobalOp sharedMemory = declareSharedMemory(module);
+      for (gpu::GPUFuncOp kernel : kernels) {
+        auto name = SymbolRefAttr::get(module.getNameAttr(),
+                                       FlatSymbolRefAttr::get(kernel));
+        FailureOr<wg::PlanAttr> plan =
+            distribute(kernel, *target, sharedMemory);
+        if (failed(plan))
+          return signalPassFailure();
+        plans[name] = *plan;
+      }
+    }
+    getOperation().walk([&](wg::LaunchOp launch) {
+      if (wg::PlanAttr plan = plans.lookup(launch.getKernel()))
+        launch.setPlanAttr(plan);
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,250 @@
+//===- Kernel.cpp - What the ops of one kernel share ----------------------===//
+
+#include "Kernel.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+using wg::ParameterKind;
+
+static constexpr int64_t kAllLanes = -1;
+
+Kernel::Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func,
+               wg::RolesOp roles, LLVM::GlobalOp sharedMemory)
+    : func(func), team(static_cast<int64_t>(roles.getTeam())) {
+  Type i32 = b.getI32Type();
+  thread = NVVM::ThreadIdXOp::create(b, i32);
+  // The shuffle shows ptxas that the warp's number is the same in all lanes,
+  // so that what follows from it stays in uniform registers.
+  warp = shuffle(b, NVVM::ShflKind::idx, getThread(b) / kWarpThreads, 0);
+  sharedBase = LLVM::PtrToIntOp::create(
+      b, i32, LLVM::AddressOfOp::create(b, sharedMemory));
+  allocateAll(b, roles);
+}
+
+//===----------------------------------------------------------------------===//
+// Threads
+//===----------------------------------------------------------------------===//
+
+Expr Kernel::getLane(ImplicitLocOpBuilder &b) const {
+  return getThread(b) % kWarpThreads;
+}
+
+Expr Kernel::getWarpRow(ImplicitLocOpBuilder &b) const {
+  return getWarp(b) % 4 * 16;
+}
+
+Expr Kernel::getRow(ImplicitLocOpBuilder &b) const {
+  return getWarpRow(b) + getLane(b) / 4;
+}
+
+Expr Kernel::getColumn(ImplicitLocOpBuilder &b) const {
+  return getThread(b) % 4 * 2;
+}
+
+//===----------------------------------------------------------------------===//
+// Parameters
+//===----------------------------------------------------------------------===//
+
+Value Kernel::getParameter(ParameterKind kind, Value argument, Type type,
+                           std::optional<unsigned> dim, DenseI64ArrayAttr box,
+                           std::optional<unsigned> swizzle) {
+  auto parameter = wg::ParameterAttr::get(
+      func.getContext(), kind, cast<BlockArgument>(argument).getArgNumber(),
+      dim, box, swizzle);
+  Value &value = parameterValues[parameter];
+  if (!value) {
+    value = func.front().addArgument(type, argument.getLoc());
+    parameters.push_back(parameter);
+    if (kind == ParameterKind::TensorMap)
+      tensorMaps.push_back(value);
+  }
+  return value;
+}
+
+Value Kernel::getScalar(Value argument) {
+  if (argument.getType().isF32())
+    return getParameter(ParameterKind::Float, argument, argument.getType());
+  return getParameter(ParameterKind::Integer, argument,
+                      IntegerType::get(func.getContext(), 64));
+}
+
+Value Kernel::getPointer(Value array) {
+  return getParameter(
+      ParameterKind::Pointer, array,
+      LLVM::LLVMPointerType::get(
+          func.getContext(),
+          static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)));
+}
+
+Expr Kernel::getSize(ImplicitLocOpBuilder &b, Value array, unsigned dim) {
+  auto type = cast<MemRefType>(array.getType());
+  if (!type.isDynamicDim(dim))
+    return getI32(b, type.getDimSize(dim));
+  return {b, getParameter(ParameterKind::Size, array, b.getI32Type(), dim)};
+}
+
+Expr Kernel::getStride(ImplicitLocOpBuilder &b, Value array, unsigned dim) {
+  int64_t stride =
+      cast<MemRefType>(array.getType()).getStridesAndOffset().first[dim];
+  if (ShapedType::isStatic(stride))
+    return Expr::constant(b, b.getI64Type(), stride);
+  return {b, getParameter(ParameterKind::Stride, array, b.getI64Type(), dim)};
+}
+
+Value Kernel::getTensorMap(Value array, ArrayRef<int64_t> box) {
+  int64_t elementBytes =
+      cast<MemRefType>(array.getType()).getElementTypeBitWidth() / 8;
+  int64_t panelBytes = getPanelBytes(box.back() * elementBytes);
+  SmallVector<int64_t> panel(box);
+  panel.back() = panelBytes / elementBytes;
+  return getParameter(
+      ParameterKind::TensorMap, array,
+      LLVM::LLVMPointerType::get(func.getContext()), std::nullopt,
+      DenseI64ArrayAttr::get(func.getContext(), panel), panelBytes);
+}
+
+//===----------------------------------------------------------------------===//
+// Shared memory
+//===----------------------------------------------------------------------===//
+
+wg::BufferType swa::getStagingType(wg::StoreOp store) {
+  return wg::BufferType::get(store.getTile().getType(), kWarpgroupRows);
+}
+
+int64_t Kernel::allocate(int64_t bytes, int64_t alignment) {
+  auto offset = static_cast<int64_t>(llvm::alignTo(sharedBytes, alignment));
+  sharedBytes = offset + bytes;
+  return offset;
+}
+
+void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
+  // The widest swizzle repeats after eight rows of 128 bytes.
+  constexpr int64_t kBufferAlignment = 1024;
+  roles.walk([&](wg::StoreOp store) {
+    staging[store] =
+        allocate(team * BufferLayout(getStagingType(store)).getBytes(),
+                 kBufferAlignment);
+  });
+
+  auto createVariable = [&]() -> Value {
+    Value variable =
+        LLVM::AllocaOp::create(b, LLVM::LLVMPointerType::get(b.getContext()),
+                               b.getI32Type(), getI32(b, 1));
+    LLVM::StoreOp::create(b, getI32(b, 0), variable);
+    return variable;
+  };
+  auto ringOps = roles->getBlock()->getOps<wg::RingOp>();
+  for (wg::RingOp op : ringOps) {
+    Ring &ring = rings[op];
+    ring.buffers =
+        static_cast<int64_t>(op.getStages()) * (op.getDealt() ? team : 1);
+    ring.bufferBytes = BufferLayout(op.getType().getBuffer()).getBytes();
+    ring.data = allocate(ring.buffers * ring.bufferBytes, kBufferAlignment);
+    ring.readerWarps = 1;
+    for (Operation *user : op->getUsers())
+      if (wg::isConsumer(wg::getRole(user)))
+        ring.readerWarps = op.getDealt() ? 4 : 4 * team;
+    ring.next = createVariable();
+    ring.phase = createVariable();
+    ring.ownPhase = createVariable();
+  }
+  for (wg::RingOp op : ringOps) {
+    Ring &ring = rings[op];
+    ring.barriers =
+        allocate(2 * ring.buffers * Ring::kBarrierBytes, Ring::kBarrierBytes);
+    ring.ownBarrier = allocate(Ring::kBarrierBytes, Ring::kBarrierBytes);
+  }
+}
+
+Expr Kernel::getAddress(ImplicitLocOpBuilder &b, Expr offset) const {
+  return Expr(b, sharedBase) + offset;
+}
+
+Value Kernel::toPointer(ImplicitLocOpBuilder &b, Expr address) {
+  return LLVM::IntToPtrOp::create(
+      b,
+      LLVM::LLVMPointerType::get(
+          b.getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared)),
+      address.get());
+}
+
+//===----------------------------------------------------------------------===//
+// Building blocks
+//===----------------------------------------------------------------------===//
+
+Expr swa::getI32(ImplicitLocOpBuilder &b, int64_t value) {
+  return Expr::constant(b, b.getI32Type(), value);
+}
+
+void swa::buildIf(ImplicitLocOpBuilder &b, Value condition,
+                  function_ref<void()> body) {
+  auto branch = scf::IfOp::create(b, condition);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(branch.thenYield());
+  body();
+}
+
+void swa::buildInOneLane(ImplicitLocOpBuilder &b, function_ref<void()> body) {
+  buildIf(b, NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()), body);
+}
+
+void swa::buildLoop(ImplicitLocOpBuilder &b, Expr begin, int64_t end,
+                    int64_t step, function_ref<void(Expr)> body) {
+  auto loop = scf::ForOp::create(b, begin, getI32(b, end), getI32(b, step));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  body({b, loop.getInductionVar()});
+}
+
+void swa::syncWarp(ImplicitLocOpBuilder &b) {
+  NVVM::SyncWarpOp::create(b, getI32(b, kAllLanes));
+}
+
+Expr swa::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,
+                  int64_t lane) {
+  return {b, NVVM::ShflOp::create(b, value.getType(), getI32(b, kAllLanes),
+                                  value, getI32(b, lane),
+                                  getI32(b, kWarpThreads - 1), kind, nullptr)};
+}
+
+void swa::fenceAsyncProxy(ImplicitLocOpBuilder &b) {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      NVVM::SharedSpaceAttr::get(b.getContext(),
+                                 NVVM::SharedSpace::shared_cta));
+}
+
+void swa::zeroChunk(ImplicitLocOpBuilder &b, Expr address) {
+  LLVM::StoreOp::create(
+      b, Expr::constant(b, VectorType::get(4, b.getI32Type()), 0),
+      Kernel::toPointer(b, address), kChunkBytes);
+}
+
+void swa::arrive(ImplicitLocOpBuilder &b, Expr barrier) {
+  buildInOneLane(b, [&] {
+    NVVM::MBarrierArriveOp::create(b, Type(), Kernel::toPointer(b, barrier),
+                                   Value());
+  });
+}
+
+void swa::waitForPhase(ImplicitLocOpBuilder &b, Expr barrier, Expr phase) {
+  // How long a warp may sleep before it asks again; it wakes on completion.
+  constexpr int64_t kSleepNanoseconds = 10'000'000;
+  NVVM::MBarrierTryWaitParityOp::create(b, Kernel::toPointer(b, barrier), phase,
+                                        getI32(b, kSleepNanoseconds));
+}
+
+Value swa::toRegisters(ImplicitLocOpBuilder &b, Value fragment) {
+  int64_t elements = cast<VectorType>(fragment.getType()).getNumElements();
+  return vector::BitCastOp::create(
+      b, VectorType::get(elements / 2, b.getI32Type()), fragment);
+}
+
+Value swa::extractRun(ImplicitLocOpBuilder &b, Value vector, int64_t first,
+                      int64_t count) {
+  return b.createOrFold<vector::ExtractStridedSliceOp>(
+      vector, ArrayRef(first), ArrayRef(count), ArrayRef<int64_t>(1));
+}

@@ -1,0 +1,236 @@
+//===- Kernel.h - What the ops of one kernel share --------------*- C++ -*-===//
+
+#ifndef SWA_LIB_CONVERSION_WGTONVVM_KERNEL_H
+#define SWA_LIB_CONVERSION_WGTONVVM_KERNEL_H
+
+#include "Layouts.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::swa {
+
+/// The shared memory and the state of a ring.
+struct Ring {
+  /// Each buffer has a `full` barrier and, right behind it, an `empty` one.
+  static constexpr int64_t kBarrierBytes = 8;
+
+  int64_t buffers, bufferBytes;
+  /// Offsets in shared memory.
+  int64_t data, barriers;
+  /// A barrier on which the producer waits for its own copies.
+  int64_t ownBarrier;
+  /// Warps that release each buffer.
+  int64_t readerWarps;
+  /// Thread-local variables: the next buffer and how often, modulo two, the
+  /// ring has wrapped; and the phase of `ownBarrier`.
+  Value next, phase, ownPhase;
+};
+
+/// A `!wg.buffer`: the shared addresses of its first row and of its `full`
+/// barrier, and the phase in which that fills.
+struct BufferHandle {
+  static constexpr unsigned kValues = 3;
+  BufferHandle(ImplicitLocOpBuilder &b, ValueRange values)
+      : data(b, values[0]), barrier(b, values[1]), phase(b, values[2]) {}
+  Expr data, barrier, phase;
+};
+
+/// Parameters, shared memory and thread numbers of the kernel being lowered.
+/// Consumer warpgroups come first, then the producers' one.
+class Kernel {
+public:
+  /// Starts the prologue of `func`, at the builder's place.
+  Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func, wg::RolesOp roles,
+         LLVM::GlobalOp sharedMemory);
+
+  int64_t getTeam() const { return team; }
+  int64_t getThreads() const { return (team + 1) * kWarpgroupThreads; }
+
+  //===--- Threads --------------------------------------------------------===//
+
+  Expr getThread(ImplicitLocOpBuilder &b) const { return {b, thread}; }
+  Expr getLane(ImplicitLocOpBuilder &b) const;
+  Expr getWarp(ImplicitLocOpBuilder &b) const { return {b, warp}; }
+  Expr getMember(ImplicitLocOpBuilder &b) const { return getWarp(b) / 4; }
+  /// The first of the 16 rows of this warp, the first row of this thread, and
+  /// its first column.
+  Expr getWarpRow(ImplicitLocOpBuilder &b) const;
+  Expr getRow(ImplicitLocOpBuilder &b) const;
+  Expr getColumn(ImplicitLocOpBuilder &b) const;
+
+  /// Named barriers: one for each warpgroup alone, and one for its turn.
+  Expr getWarpgroupBarrier(Expr member) const { return member + 1; }
+  Expr getTurnBarrier(Expr member) const { return member + (1 + team); }
+
+  //===--- Parameters, added on first use ---------------------------------===//
+
+  /// `argument` and `array` are arguments of the `gpu.func`.
+  Value getScalar(Value argument);
+  Value getPointer(Value array);
+  Expr getSize(ImplicitLocOpBuilder &b, Value array, unsigned dim);
+  Expr getStride(ImplicitLocOpBuilder &b, Value array, unsigned dim);
+  /// The map that moves one panel of `box`.
+  Value getTensorMap(Value array, ArrayRef<int64_t> box);
+
+  ArrayRef<wg::ParameterAttr> getParameters() const { return parameters; }
+  ArrayRef<Value> getTensorMaps() const { return tensorMaps; }
+
+  //===--- Shared memory --------------------------------------------------===//
+
+  const Ring &getRing(Value ring) const { return rings.at(ring); }
+  /// The offset of the first warpgroup's staging buffer for `store`.
+  int64_t getStaging(wg::StoreOp store) const { return staging.at(store); }
+  int64_t getSharedBytes() const { return sharedBytes; }
+
+  /// The 32-bit address of an offset, and such an address as a pointer.
+  Expr getAddress(ImplicitLocOpBuilder &b, Expr offset) const;
+  static Value toPointer(ImplicitLocOpBuilder &b, Expr address);
+
+private:
+  Value getParameter(wg::ParameterKind kind, Value argument, Type type,
+                     std::optional<unsigned> dim = std::nullopt,
+                     DenseI64ArrayAttr box = nullptr,
+                     std::optional<unsigned> swizzle = std::nullopt);
+  int64_t allocate(int64_t bytes, int64_t alignment);
+  void allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles);
+
+  LLVM::LLVMFuncOp func;
+  int64_t team;
+  Value thread, warp, sharedBase;
+  SmallVector<wg::ParameterAttr> parameters;
+  DenseMap<wg::ParameterAttr, Value> parameterValues;
+  SmallVector<Value> tensorMaps;
+  DenseMap<Value, Ring> rings;
+  DenseMap<Operation *, int64_t> staging;
+  int64_t sharedBytes = 0;
+};
+
+/// The buffer through which `store` passes its tile.
+wg::BufferType getStagingType(wg::StoreOp store);
+
+//===----------------------------------------------------------------------===//
+// Building blocks of thread programs
+//===----------------------------------------------------------------------===//
+
+Expr getI32(ImplicitLocOpBuilder &b, int64_t value);
+void buildIf(ImplicitLocOpBuilder &b, Value condition,
+             function_ref<void()> body);
+/// Runs `body` in one lane of the warp, the same one each time.
+void buildInOneLane(ImplicitLocOpBuilder &b, function_ref<void()> body);
+void buildLoop(ImplicitLocOpBuilder &b, Expr begin, int64_t end, int64_t step,
+               function_ref<void(Expr)> body);
+void syncWarp(ImplicitLocOpBuilder &b);
+Expr shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,
+             int64_t lane);
+/// Orders this thread's writes to shared memory before later reads by the copy
+/// engine and the tensor cores.
+void fenceAsyncProxy(ImplicitLocOpBuilder &b);
+/// Writes 16 zero bytes to shared memory.
+void zeroChunk(ImplicitLocOpBuilder &b, Expr address);
+/// One lane arrives for the warp.
+void arrive(ImplicitLocOpBuilder &b, Expr barrier);
+void waitForPhase(ImplicitLocOpBuilder &b, Expr barrier, Expr phase);
+/// A fragment of 16-bit elements as a vector of `i32`.
+Value toRegisters(ImplicitLocOpBuilder &b, Value fragment);
+/// `count` elements of `vector` from `first` on.
+Value extractRun(ImplicitLocOpBuilder &b, Value vector, int64_t first,
+                 int64_t count);
+
+//===----------------------------------------------------------------------===//
+// Patterns
+//===----------------------------------------------------------------------===//
+
+/// The rewrite of one op to the program of a thread.
+struct Lowering {
+  ImplicitLocOpBuilder &b;
+  Kernel &kernel;
+  const TypeConverter &types;
+
+  /// The values that stand for `value` now.
+  SmallVector<Value> getAll(Value value) const {
+    return converted.lookup(value);
+  }
+  Expr get(Value value) const { return {b, getAll(value).front()}; }
+  SmallVector<Expr> get(ValueRange values) const {
+    return llvm::map_to_vector(values, [&](Value value) { return get(value); });
+  }
+  BufferHandle getBuffer(Value buffer) const { return {b, getAll(buffer)}; }
+  VectorType getFragment(Value tile) const {
+    return cast<VectorType>(types.convertType(tile.getType()));
+  }
+
+  DenseMap<Value, SmallVector<Value>> converted{0};
+};
+
+/// What replaces the result of an op, if it has one.
+using Replacement = SmallVector<Value>;
+
+/// Adds the patterns of one kernel, each a function that cannot fail: the
+/// verifiers and the type converter have by then seen to that.
+class KernelPatterns {
+public:
+  KernelPatterns(RewritePatternSet &patterns, const TypeConverter &types,
+                 Kernel &kernel)
+      : patterns(patterns), types(types), kernel(kernel) {}
+
+  template <typename... OpTys>
+  void add(Replacement (*...lower)(const Lowering &, OpTys)) {
+    (patterns.add<Pattern<OpTys>>(types, patterns.getContext(), kernel, lower),
+     ...);
+  }
+
+private:
+  template <typename OpTy>
+  struct Pattern : ConversionPattern {
+    using Function = Replacement (*)(const Lowering &, OpTy);
+    Pattern(const TypeConverter &types, MLIRContext *context, Kernel &kernel,
+            Function lower)
+        : ConversionPattern(types, OpTy::getOperationName(), 1, context),
+          kernel(kernel), lower(lower) {}
+
+    LogicalResult
+    matchAndRewrite(Operation *op, ArrayRef<ValueRange> operands,
+                    ConversionPatternRewriter &rewriter) const override {
+      ImplicitLocOpBuilder b(op->getLoc(), rewriter);
+      Lowering lowering{b, kernel, *getTypeConverter()};
+      for (auto [operand, values] : llvm::zip(op->getOperands(), operands))
+        lowering.converted[operand] = values;
+      Replacement replacement = lower(lowering, cast<OpTy>(op));
+      if (op->getNumResults() == 0)
+        rewriter.eraseOp(op);
+      else
+        rewriter.replaceOpWithMultiple(op, {replacement});
+      return success();
+    }
+
+    Kernel &kernel;
+    Function lower;
+  };
+
+  RewritePatternSet &patterns;
+  const TypeConverter &types;
+  Kernel &kernel;
+};
+
+void addArrayPatterns(KernelPatterns &patterns);
+void addProductPatterns(KernelPatterns &patterns);
+void addRingPatterns(KernelPatterns &patterns);
+void addTilePatterns(KernelPatterns &patterns);
+void addTransferPatterns(KernelPatterns &patterns);
+
+/// Initializes the barriers and the zeroed buffers of `rings`, for all threads
+/// that then meet at a barrier.
+void buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
+                    ArrayRef<wg::RingOp> rings);
+
+/// Waits until this thread's `wg.store`s have read their staging buffers.
+void buildStoreDrain(ImplicitLocOpBuilder &b);
+
+/// Starts the consumers at their first buffer of each dealt ring.
+void buildFirstDeal(ImplicitLocOpBuilder &b, Kernel &kernel,
+                    ArrayRef<wg::RingOp> rings);
+
+} // namespace mlir::swa
+
+#endif // SWA_LIB_CONVERSION_WGTONVVM_KERNEL_H

@@ -1,0 +1,90 @@
+//===- Layouts.h - Where the elements of a tile live ------------*- C++ -*-===//
+//
+// There is one layout in registers and one in shared memory, both dictated by
+// `wgmma`, so no value is ever converted from one layout to another.
+//
+// In registers, warp `w` holds rows `16w` to `16w + 15`. Each block of eight
+// columns gives a lane four elements, numbered here as in its vector:
+//
+//                   columns 0 1   2 3   4 5   6 7  |  8 9  ...
+//     row 0         lane 0: 0 1   lane 1, 2, 3     |  lane 0: 4 5
+//     row 1         lanes 4 to 7                   |
+//     ...
+//     row 8         lane 0: 2 3   lane 1, 2, 3     |  lane 0: 6 7
+//
+// A tile of one column is a vector of two, for those two rows, alike in the
+// four lanes of a quad. Two 16-bit elements fill a register, and four registers
+// are then just the left factor of a product of 16 terms.
+//
+// In shared memory, a buffer is cut into *panels* of 128, 64 or 32 bytes a row.
+// Within a panel, the number of each 16-byte chunk is XORed with address bits 7
+// and up, so that the same chunk of eight rows falls in eight different banks.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SWA_LIB_CONVERSION_WGTONVVM_LAYOUTS_H
+#define SWA_LIB_CONVERSION_WGTONVVM_LAYOUTS_H
+
+#include "swa/Dialect/SWA/Utils/Chip.h"
+#include "swa/Dialect/SWA/Utils/Expr.h"
+#include "swa/Dialect/WG/IR/WG.h"
+
+#include <numeric>
+
+namespace mlir::swa {
+
+/// What a thread holds of `tile`; null if no layout fits.
+inline VectorType getFragmentType(RankedTensorType tile) {
+  if (tile.getRank() != 2 || tile.getDimSize(0) != kWarpgroupRows)
+    return nullptr;
+  int64_t columns = tile.getDimSize(1);
+  if (columns != 1 && (columns <= 0 || columns % 8 != 0))
+    return nullptr;
+  return VectorType::get(columns == 1 ? 2 : columns / 2, tile.getElementType());
+}
+
+/// An element of a thread's vector.
+struct FragmentElement {
+  FragmentElement(VectorType fragment, int64_t index)
+      : half(fragment.getNumElements() == 2 ? index : index / 2 % 2),
+        column(fragment.getNumElements() == 2 ? 0 : index / 4 * 8 + index % 2) {
+  }
+  /// Whether it lies in the thread's first row, or eight rows below.
+  int64_t half;
+  /// How far it lies from the thread's first column.
+  int64_t column;
+};
+
+inline constexpr int64_t kChunkBytes = 16;
+
+/// The width of the panels that rows of `rowBytes` are cut into.
+inline int64_t getPanelBytes(int64_t rowBytes) {
+  return std::gcd(rowBytes, 128);
+}
+
+struct BufferLayout {
+  explicit BufferLayout(wg::BufferType type)
+      : panelBytes(getPanelBytes(type.getRowBytes())),
+        panels(type.getRowBytes() / panelBytes),
+        panelStride(type.getCapacity() * panelBytes) {}
+
+  int64_t getBytes() const { return panels * panelStride; }
+
+  /// The offset of the chunk at `byte` of `row`, before swizzling.
+  template <typename Row, typename Byte>
+  auto getOffset(Row row, Byte byte) const {
+    return row * panelBytes +
+           (byte / panelBytes * panelStride + byte % panelBytes);
+  }
+
+  /// Where the chunk at `offset` from a multiple of eight rows really lies.
+  Expr swizzle(Expr offset) const {
+    return offset ^ ((offset >> 3) & (panelBytes - kChunkBytes));
+  }
+
+  int64_t panelBytes, panels, panelStride;
+};
+
+} // namespace mlir::swa
+
+#endif // SWA_LIB_CONVERSION_WGTONVVM_LAYOUTS_H

@@ -1,0 +1,250 @@
+//===- Transfers.cpp - Moving tiles into and out of shared memory ---------===//
+
+#include "Kernel.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+/// Calls `move` with the number and the tensor-map coordinates, innermost
+/// first, of each panel of a box.
+template <typename OpTy>
+static void forEachPanel(const Lowering &l, OpTy op,
+                         function_ref<void(int64_t, Value, ValueRange)> move) {
+  int64_t elementBytes = op.getArray().getType().getElementTypeBitWidth() / 8;
+  int64_t columns = op.getBox().back();
+  int64_t panelColumns = getPanelBytes(columns * elementBytes) / elementBytes;
+  Value map = l.kernel.getTensorMap(op.getArray(), op.getBox());
+  SmallVector<Expr> indices = l.get(op.getIndices());
+  for (int64_t panel = 0; panel * panelColumns < columns; ++panel) {
+    SmallVector<Value> coordinates(indices.rbegin(), indices.rend());
+    coordinates.front() = indices.back() + panel * panelColumns;
+    move(panel, map, coordinates);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Global to shared memory
+//===----------------------------------------------------------------------===//
+
+static void startCopy(const Lowering &l, wg::CopyOp op, Expr data,
+                      Expr barrierAddress) {
+  ImplicitLocOpBuilder &b = l.b;
+  wg::BufferType type = op.getBuffer().getType();
+  auto clusterPointer = LLVM::LLVMPointerType::get(
+      b.getContext(),
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
+  buildInOneLane(b, [&] {
+    Value barrier = Kernel::toPointer(b, barrierAddress);
+    NVVM::MBarrierExpectTxOp::create(
+        b, barrier, getI32(b, wg::countRows(op.getBox()) * type.getRowBytes()));
+    forEachPanel(l, op, [&](int64_t panel, Value map, ValueRange coordinates) {
+      Value target = LLVM::AddrSpaceCastOp::create(
+          b, clusterPointer,
+          Kernel::toPointer(b, data + panel * BufferLayout(type).panelStride));
+      NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+          b, target, map, coordinates, barrier, /*im2colOffsets=*/ValueRange(),
+          /*multicastMask=*/Value(), /*l2CacheHint=*/Value(),
+          NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, /*group=*/nullptr,
+          /*predicate=*/Value());
+    });
+  });
+}
+
+/// The copy engine fills with zeros only outside the array. When a box also
+/// holds rows outside its bounds, which is rare, the producer waits for the
+/// copy itself and clears them, so that readers never know.
+static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  BufferHandle buffer = l.getBuffer(op.getBuffer());
+  BufferLayout layout(op.getBuffer().getType());
+  Expr data =
+      buffer.data + layout.getOffset(static_cast<int64_t>(op.getRow()), 0);
+  std::optional<uint64_t> dim = op.getDim();
+  if (!dim) {
+    startCopy(l, op, data, buffer.barrier);
+    return {};
+  }
+
+  // An empty array is mapped as one row of anything.
+  Expr size = max(l.kernel.getSize(b, op.getArray(), *dim), 1);
+  Expr begin = l.get(op.getBegin()), end = l.get(op.getEnd());
+  Expr first = l.get(op.getIndices()[*dim]);
+  int64_t count = op.getBox()[*dim];
+  Expr low = max(first, 0), high = min(first + count, size);
+  Expr spills = (low < high) & ((low < begin) | (end < high));
+
+  const Ring &ring =
+      l.kernel.getRing(op.getBuffer().getDefiningOp<wg::AcquireOp>().getRing());
+  Expr ownBarrier = l.kernel.getAddress(b, ring.ownBarrier);
+  startCopy(l, op, data, select(spills, ownBarrier, buffer.barrier));
+  buildIf(b, spills, [&] {
+    Expr phase(b, LLVM::LoadOp::create(b, b.getI32Type(), ring.ownPhase));
+    LLVM::StoreOp::create(b, phase ^ 1, ring.ownPhase);
+    arrive(b, ownBarrier);
+    waitForPhase(b, ownBarrier, phase);
+
+    int64_t rowBytes = op.getBuffer().getType().getRowBytes();
+    int64_t rowsPerIndex = wg::countRows(op.getBox().drop_front(*dim + 1));
+    buildLoop(b, l.kernel.getLane(b) * kChunkBytes,
+              wg::countRows(op.getBox()) * rowBytes, kWarpThreads * kChunkBytes,
+              [&](Expr byte) {
+                Expr row = byte / rowBytes;
+                Expr index = first + row / rowsPerIndex % count;
+                // Whole rows are cleared, so the swizzle does not matter.
+                buildIf(b, (index < begin) | (end <= index), [&] {
+                  zeroChunk(b, data + layout.getOffset(row, byte % rowBytes));
+                });
+              });
+    fenceAsyncProxy(b);
+    syncWarp(b);
+  });
+  return {};
+}
+
+static Replacement lowerPrefetch(const Lowering &l, wg::PrefetchOp op) {
+  buildInOneLane(l.b, [&] {
+    forEachPanel(l, op, [&](int64_t, Value map, ValueRange coordinates) {
+      NVVM::CpAsyncBulkTensorPrefetchOp::create(
+          l.b, map, coordinates, /*im2colOffsets=*/ValueRange(),
+          NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
+    });
+  });
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// Within shared memory
+//===----------------------------------------------------------------------===//
+
+static Replacement lowerConvert(const Lowering &l, wg::ConvertOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  wg::BufferType from = op.getSource().getType(), to = op.getBuffer().getType();
+  auto locate = [&](Value buffer, Expr row, Expr byte) {
+    BufferLayout layout(cast<wg::BufferType>(buffer.getType()));
+    return Kernel::toPointer(b,
+                             l.getBuffer(buffer).data +
+                                 layout.swizzle(layout.getOffset(row, byte)));
+  };
+  // Each lane turns half a chunk into a whole one.
+  constexpr int64_t kElements = kChunkBytes / 2;
+  buildLoop(
+      b, l.kernel.getLane(b) * kElements, from.getRows() * from.getColumns(),
+      kWarpThreads * kElements, [&](Expr element) {
+        Expr row = element / from.getColumns();
+        Expr column = element % from.getColumns();
+        Value bytes = LLVM::LoadOp::create(
+            b, VectorType::get(kElements, b.getI8Type()),
+            locate(op.getSource(), row, column), kElements);
+        Expr narrow(
+            b,
+            arith::BitcastOp::create(
+                b, VectorType::get(kElements, from.getTile().getElementType()),
+                bytes));
+        LLVM::StoreOp::create(b, narrow.to(to.getTile().getElementType()),
+                              locate(op.getBuffer(), row, column * 2),
+                              kChunkBytes);
+      });
+  fenceAsyncProxy(b);
+  syncWarp(b);
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// Between shared memory and registers
+//===----------------------------------------------------------------------===//
+
+/// `ldmatrix` and `stmatrix` move 16 columns of a warp's rows as four
+/// registers. Calls `move` with this lane's address for each such step.
+static void forEachMatrixStep(const Lowering &l, wg::BufferType type, Expr data,
+                              function_ref<void(int64_t, Value)> move) {
+  constexpr int64_t kStepBytes = 2 * kChunkBytes;
+  BufferLayout layout(type);
+  Expr lane = l.kernel.getLane(l.b);
+  Expr first =
+      data +
+      layout.swizzle(layout.getOffset(l.kernel.getWarpRow(l.b) + lane % 16, 0) +
+                     lane / 16 * kChunkBytes);
+  for (int64_t byte = 0; byte < type.getRowBytes(); byte += kStepBytes) {
+    // The swizzle is an XOR, so a step within a panel is one too.
+    int64_t inPanel = byte % layout.panelBytes;
+    move(byte / kStepBytes,
+         Kernel::toPointer(l.b, (first ^ inPanel) +
+                                    layout.getOffset(0, byte - inPanel)));
+  }
+}
+
+static NVVM::LdStMatrixShapeAttr getMatrixShape(OpBuilder &b) {
+  return NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8);
+}
+
+static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  Type i32 = b.getI32Type();
+  auto quad =
+      LLVM::LLVMStructType::getLiteral(b.getContext(), {i32, i32, i32, i32});
+  SmallVector<Value> registers;
+  forEachMatrixStep(
+      l, op.getBuffer().getType(), l.getBuffer(op.getBuffer()).data,
+      [&](int64_t, Value pointer) {
+        Value loaded = NVVM::LdMatrixOp::create(
+            b, quad, pointer, 4, NVVM::MMALayout::row, getMatrixShape(b),
+            NVVM::LdStMatrixEltType::B16);
+        for (int64_t i = 0; i < 4; ++i)
+          registers.push_back(LLVM::ExtractValueOp::create(b, loaded, i));
+      });
+  Value packed = vector::FromElementsOp::create(
+      b, VectorType::get(std::ssize(registers), i32), registers);
+  return {vector::BitCastOp::create(b, l.getFragment(op.getTile()), packed)};
+}
+
+static Replacement lowerStore(const Lowering &l, wg::StoreOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  wg::BufferType type = getStagingType(op);
+  BufferLayout layout(type);
+  Expr member = l.kernel.getMember(b);
+  Expr data = l.kernel.getAddress(b, member * layout.getBytes() +
+                                         l.kernel.getStaging(op));
+  auto syncWarpgroup = [&] {
+    NVVM::BarrierOp::create(b, Type(), l.kernel.getWarpgroupBarrier(member),
+                            getI32(b, kWarpgroupThreads), nullptr, Value());
+  };
+
+  // The previous store must have left the staging buffer.
+  buildStoreDrain(b);
+  syncWarpgroup();
+  Value registers = toRegisters(b, l.get(op.getTile()));
+  forEachMatrixStep(l, type, data, [&](int64_t step, Value pointer) {
+    auto four =
+        vector::ToElementsOp::create(b, extractRun(b, registers, 4 * step, 4));
+    NVVM::StMatrixOp::create(b, pointer, four.getElements(),
+                             NVVM::MMALayout::row, getMatrixShape(b),
+                             NVVM::LdStMatrixEltType::B16);
+  });
+  fenceAsyncProxy(b);
+  syncWarpgroup();
+
+  buildIf(b, equal(l.kernel.getWarpRow(b), 0), [&] {
+    buildInOneLane(b, [&] {
+      forEachPanel(
+          l, op, [&](int64_t panel, Value map, ValueRange coordinates) {
+            NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+                b, map, Kernel::toPointer(b, data + panel * layout.panelStride),
+                coordinates, /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
+                /*predicate=*/Value());
+          });
+      NVVM::CpAsyncBulkCommitGroupOp::create(b);
+    });
+  });
+  return {};
+}
+
+void swa::buildStoreDrain(ImplicitLocOpBuilder &b) {
+  NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
+}
+
+void swa::addTransferPatterns(KernelPatterns &patterns) {
+  patterns.add(lowerCopy, lowerPrefetch, lowerConvert, lowerRead, lowerStore);
+}

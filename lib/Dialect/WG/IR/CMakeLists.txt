@@ -1,0 +1,3 @@
+swa_add_component(WGDialect
+  WGDialect.cpp
+  WGOps.cpp)

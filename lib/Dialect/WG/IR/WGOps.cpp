@@ -1,0 +1,240 @@
+//===- WGOps.cpp - The ops of the warpgroup dialect -----------------------===//
+
+#include "swa/Dialect/SWA/Utils/Chip.h"
+#include "swa/Dialect/WG/IR/WG.h"
+
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+using namespace mlir::wg;
+
+#define GET_OP_CLASSES
+#include "swa/Dialect/WG/IR/WGOps.cpp.inc"
+
+/// The limits of a tensor map and of one product.
+static constexpr int64_t kMaxBoxSide = 256, kMaxBoxRank = 5;
+static constexpr int64_t kMaxProductColumns = 256;
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+Region *wg::getRole(Operation *op) {
+  for (; op->getParentOp(); op = op->getParentOp())
+    if (isa<RolesOp>(op->getParentOp()))
+      return op->getParentRegion();
+  return nullptr;
+}
+
+LogicalResult wg::verifyRole(Operation *op, bool producer, bool consumer) {
+  Region *role = getRole(op);
+  if (role && (isConsumer(role) ? consumer : producer))
+    return success();
+  return op->emitOpError() << "is not in "
+                           << (!consumer   ? "a producer"
+                               : !producer ? "the consumers"
+                                           : "a role")
+                           << " of a 'wg.roles'";
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  if (PlanAttr plan = getPlanAttr()) {
+    // The kernel may have become a binary by now.
+    if (!symbols.lookupNearestSymbolFrom(*this, getKernel().getRootReference()))
+      return emitOpError() << "launches " << getKernel() << ", which is absent";
+    return success();
+  }
+  auto kernel =
+      symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(*this, getKernel());
+  if (!kernel || !kernel.isKernel())
+    return emitOpError() << "launches " << getKernel()
+                         << "; expected a 'gpu.func' kernel";
+  if (getOperandTypes() != kernel.getArgumentTypes())
+    return emitOpError() << "passes (" << getOperandTypes() << "); expected ("
+                         << kernel.getArgumentTypes() << ")";
+  return success();
+}
+
+static bool describes(ParameterAttr parameter, Type type) {
+  auto array = dyn_cast<MemRefType>(type);
+  switch (parameter.getKind()) {
+  case ParameterKind::Integer:
+    return type.isIntOrIndex();
+  case ParameterKind::Float:
+    return type.isF32();
+  case ParameterKind::Pointer:
+    return array != nullptr;
+  case ParameterKind::Size:
+  case ParameterKind::Stride:
+    return array && parameter.getDim() && *parameter.getDim() < array.getRank();
+  case ParameterKind::TensorMap:
+    return array && parameter.getBox() && parameter.getSwizzle() &&
+           parameter.getBox().size() == array.getRank();
+  }
+  return false;
+}
+
+LogicalResult LaunchOp::verify() {
+  if (PlanAttr plan = getPlanAttr())
+    for (ParameterAttr parameter : plan.getParameters())
+      if (parameter.getOperand() >= getNumOperands() ||
+          !describes(parameter, getOperand(parameter.getOperand()).getType()))
+        return emitOpError() << "has no operand that fits " << parameter;
+  return success();
+}
+
+LogicalResult RolesOp::verify() {
+  if (getProducers().size() > kMaxProducers)
+    return emitOpError() << "has " << getProducers().size()
+                         << " producers; expected at most " << kMaxProducers;
+  if (!isa_and_present<gpu::ReturnOp>((*this)->getNextNode()))
+    return emitOpError() << "is not the last op of its kernel";
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Rings
+//===----------------------------------------------------------------------===//
+
+LogicalResult RingOp::verify() {
+  Region *writer = nullptr, *reader = nullptr;
+  for (Operation *user : getRing().getUsers()) {
+    if (!isa<AcquireOp, ReceiveOp>(user))
+      return emitOpError() << "is used by '" << user->getName()
+                           << "'; expected 'wg.acquire' or 'wg.receive'";
+    Region *&role = isa<AcquireOp>(user) ? writer : reader;
+    if (role && role != getRole(user))
+      return emitOpError() << "is "
+                           << (isa<AcquireOp>(user) ? "filled" : "read")
+                           << " by several roles; expected one";
+    role = getRole(user);
+  }
+  if (!writer != !reader || (writer && writer == reader))
+    return emitOpError() << "needs one role that fills it and another that "
+                         << "reads it";
+  if (getDealt() && reader && !isConsumer(reader))
+    return emitOpError() << "is dealt; expected the consumers to read it";
+  return success();
+}
+
+bool wg::isCopyable(MemRefType array, ArrayRef<int64_t> box) {
+  return array.getRank() >= 2 && array.getRank() <= kMaxBoxRank &&
+         std::ssize(box) == array.getRank() && array.isLastDimUnitStride() &&
+         isa<FloatType>(array.getElementType()) &&
+         llvm::is_contained({8u, 16u}, array.getElementTypeBitWidth()) &&
+         box.back() > 0 &&
+         box.back() * array.getElementTypeBitWidth() % 256 == 0 &&
+         llvm::all_of(box.drop_back(), [](int64_t side) {
+           return side > 0 && side <= kMaxBoxSide;
+         });
+}
+
+static LogicalResult verifyCopyable(Operation *op, MemRefType array,
+                                    ArrayRef<int64_t> box) {
+  if (isCopyable(array, box))
+    return success();
+  return op->emitOpError()
+         << "moves a box [" << box << "] of " << array << "; expected 8- or "
+         << "16-bit floats of rank 2 to " << kMaxBoxRank
+         << ", a last stride of "
+         << "1, rows of a multiple of 32 bytes and other sides up to "
+         << kMaxBoxSide;
+}
+
+LogicalResult CopyOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  if (!getBuffer().getDefiningOp<AcquireOp>())
+    return emitOpError() << "expected the result of a 'wg.acquire' to fill";
+  int64_t row = static_cast<int64_t>(getRow());
+  if (row % 8 != 0 || row >= buffer.getRows())
+    return emitOpError() << "starts at row " << row << "; expected a multiple "
+                         << "of 8 below " << buffer.getRows();
+  if (failed(verifyCopyable(*this, getArray().getType(), getBox())))
+    return failure();
+  return swa::verifyBox(*this, getArray().getType(), getIndices(), getBox(),
+                        buffer.withRows(buffer.getRows() - row).getTile(),
+                        getBegin(), getEnd(), getDim());
+}
+
+LogicalResult PrefetchOp::verify() {
+  if (getIndices().size() != getBox().size())
+    return emitOpError() << "has " << getIndices().size()
+                         << " indices; expected " << getBox().size();
+  return verifyCopyable(*this, getArray().getType(), getBox());
+}
+
+LogicalResult ConvertOp::verify() {
+  BufferType source = getSource().getType(), buffer = getBuffer().getType();
+  if (!isa<Float8E5M2Type, Float8E4M3FNType>(
+          source.getTile().getElementType()) ||
+      buffer.getRowBytes() != 2 * source.getRowBytes() ||
+      buffer.getColumns() != source.getColumns() ||
+      buffer.getRows() < source.getRows())
+    return emitOpError() << "widens " << source << " into " << buffer
+                         << "; expected fp8 rows that fit in 16-bit ones";
+  return success();
+}
+
+/// Checks that `part` is some rows of `whole`.
+static LogicalResult verifyPart(Operation *op, BufferType part,
+                                BufferType whole) {
+  if (part.getRows() > whole.getRows() ||
+      part != whole.withRows(part.getRows()))
+    return op->emitOpError()
+           << "result is " << part << "; expected rows of " << whole;
+  return success();
+}
+
+LogicalResult ReceiveOp::verify() {
+  if (!getRing().getDefiningOp<RingOp>())
+    return emitOpError() << "expected the result of a 'wg.ring'";
+  return verifyPart(*this, getType(), getRing().getType().getBuffer());
+}
+
+LogicalResult SliceOp::verify() {
+  if (getStep() % 8 != 0)
+    return emitOpError() << "'step' is " << getStep()
+                         << "; expected a multiple of 8";
+  return verifyPart(*this, getType(), getSource().getType());
+}
+
+//===----------------------------------------------------------------------===//
+// Consumers
+//===----------------------------------------------------------------------===//
+
+LogicalResult MmaOp::verify() {
+  auto buffer = dyn_cast<BufferType>(getLhs().getType());
+  auto lhs = buffer ? buffer.getTile() : cast<ShapedType>(getLhs().getType());
+  ShapedType rhs = getRhs().getType().getTile(), sum = getType().getTile();
+  if (lhs.getElementType() != rhs.getElementType() ||
+      lhs.getElementTypeBitWidth() != 16 || sum.getRank() != 2 ||
+      !sum.getElementType().isF32())
+    return emitOpError() << "multiplies " << lhs << " by " << rhs << " into "
+                         << sum << "; expected 16-bit factors of one type and "
+                         << "an f32 tile";
+  if (failed(swa::verifyProduct(*this, lhs, rhs, getTransposed(), sum)))
+    return failure();
+  if (lhs.getDimSize(0) != swa::kWarpgroupRows || lhs.getDimSize(1) == 0 ||
+      lhs.getDimSize(1) % 16 != 0 || sum.getDimSize(1) > kMaxProductColumns)
+    return emitOpError() << "multiplies " << lhs << " into " << sum
+                         << "; expected " << swa::kWarpgroupRows << " rows, a "
+                         << "multiple of 16 terms and at most "
+                         << kMaxProductColumns << " columns";
+  if (!getFuture().hasOneUse() || !isa<AwaitOp>(*getFuture().user_begin()))
+    return emitOpError() << "is not awaited exactly once";
+  return success();
+}
+
+LogicalResult AwaitOp::verify() {
+  auto mma = getFuture().getDefiningOp<MmaOp>();
+  if (!mma || mma->getBlock() != (*this)->getBlock())
+    return emitOpError() << "expected a 'wg.mma' of the same block";
+  return success();
+}
+
+LogicalResult StoreOp::verify() {
+  if (failed(verifyCopyable(*this, getArray().getType(), getBox())))
+    return failure();
+  return swa::verifyBox(*this, getArray().getType(), getIndices(), getBox(),
+                        getTile().getType(), nullptr, nullptr, std::nullopt);
+}

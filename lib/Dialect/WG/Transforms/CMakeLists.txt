@@ -1,0 +1,3 @@
+swa_add_component(WGTransforms
+  CheckRings.cpp
+  OverlapProducts.cpp)

@@ -1,0 +1,65 @@
+//===- OverlapProducts.cpp - Await each product as late as possible -------===//
+
+#include "swa/Dialect/WG/IR/WG.h"
+#include "swa/Dialect/WG/Transforms/Passes.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace mlir::wg {
+#define GEN_PASS_DEF_OVERLAPPRODUCTSPASS
+#include "swa/Dialect/WG/Transforms/Passes.h.inc"
+} // namespace mlir::wg
+
+using namespace mlir;
+using namespace mlir::wg;
+
+static void delay(AwaitOp await) {
+  // A release may give back a buffer that the product reads.
+  SmallVector<Operation *> moved = {await};
+  Operation *next = await->getNextNode();
+  for (; next; next = next->getNextNode()) {
+    if (isa<ReleaseOp>(next))
+      moved.push_back(next);
+    else if (isa<AwaitOp>(next) || next->getNumRegions() > 0 ||
+             next->hasTrait<OpTrait::IsTerminator>() ||
+             llvm::is_contained(next->getOperands(), await.getTile()))
+      break;
+  }
+  Block *block = await->getBlock();
+  for (Operation *op : moved)
+    op->moveBefore(block, next ? next->getIterator() : block->end());
+}
+
+/// Makes a turn of each run of products that no await interrupts.
+static void insertTurns(Block *block) {
+  OpBuilder builder(block->getParent()->getContext());
+  MmaOp last;
+  for (Operation &op : *block) {
+    if (auto mma = dyn_cast<MmaOp>(op)) {
+      builder.setInsertionPoint(mma);
+      if (!last)
+        TakeTurnOp::create(builder, mma.getLoc());
+      last = mma;
+    } else if (last && (isa<AwaitOp>(op) || op.getNumRegions() > 0)) {
+      builder.setInsertionPointAfter(last);
+      PassTurnOp::create(builder, std::exchange(last, nullptr).getLoc());
+    }
+  }
+}
+
+namespace {
+struct OverlapProducts : wg::impl::OverlapProductsPassBase<OverlapProducts> {
+  void runOnOperation() override {
+    getOperation()->walk([](RolesOp roles) {
+      SmallVector<AwaitOp> awaits;
+      roles.walk([&](AwaitOp await) { awaits.push_back(await); });
+      // An await stops at the next one, so the later ones go first.
+      llvm::for_each(llvm::reverse(awaits), delay);
+
+      if (roles.getTakeTurns() && roles.getTeam() > 1)
+        roles.getConsumer().walk(insertTurns);
+      roles.setTakeTurns(false);
+    });
+  }
+};
+} // namespace
