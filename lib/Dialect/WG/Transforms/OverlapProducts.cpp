@@ -30,6 +30,19 @@ static void delay(AwaitOp await) {
     op->moveBefore(block, next ? next->getIterator() : block->end());
 }
 
+/// ptxas hoists an await above the arithmetic that was meant to overlap the
+/// product, but not above a wait for a barrier. So an await that follows work
+/// on an earlier product first waits, once more, for a buffer that is long
+/// full.
+static void holdBack(AwaitOp await) {
+  auto mma = await.getFuture().getDefiningOp<MmaOp>();
+  if (llvm::none_of(llvm::make_range(mma->getIterator(), await->getIterator()),
+                    llvm::IsaPred<AwaitOp>))
+    return;
+  OpBuilder builder(await);
+  WaitOp::create(builder, await.getLoc(), mma.getRhs());
+}
+
 /// Makes a turn of each run of products that no await interrupts.
 static void insertTurns(Block *block) {
   OpBuilder builder(block->getParent()->getContext());
@@ -55,6 +68,7 @@ struct OverlapProducts : wg::impl::OverlapProductsPassBase<OverlapProducts> {
       roles.walk([&](AwaitOp await) { awaits.push_back(await); });
       // An await stops at the next one, so the later ones go first.
       llvm::for_each(llvm::reverse(awaits), delay);
+      llvm::for_each(awaits, holdBack);
 
       if (roles.getTakeTurns() && roles.getTeam() > 1)
         roles.getConsumer().walk(insertTurns);
