@@ -13,6 +13,9 @@ inline constexpr StringLiteral kEntryPrefix = "swa.entry.";
 /// The symbol by which compiled code calls `runGrid`.
 inline constexpr StringLiteral kRunGridSymbol = "swaRunGrid";
 
+/// Rewrites `arith.extf` from fp8, which LLVM lacks, as integer arithmetic.
+void populateExpandFP8Patterns(RewritePatternSet &patterns);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "swa/CPU/Passes.h.inc"

@@ -84,13 +84,18 @@ static LogicalResult expandFP8(arith::ExtFOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+void mlir::swa::populateExpandFP8Patterns(RewritePatternSet &patterns) {
+  patterns.add(expandFP8);
+}
+
 namespace {
 struct ExpandCPUMath : swa::impl::ExpandCPUMathPassBase<ExpandCPUMath> {
   using Base::Base;
 
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet set(context);
-    set.add(expandExp2).add(expandFP8);
+    set.add(expandExp2);
+    swa::populateExpandFP8Patterns(set);
     populateMathPolynomialApproximationPatterns(set, [](StringRef name) {
       return name == math::Log2Op::getOperationName() ||
              name == math::TanhOp::getOperationName();

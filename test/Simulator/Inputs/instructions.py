@@ -141,6 +141,34 @@ def warp_cases():
     yield Case("elect", body, {}, np.tile(lanes == 0, 2).astype(np.int32), threads=64)
 
 
+def conversion_cases():
+    for name, mantissa_bits, bias, finite in [("f8E4M3FN", 3, 7, 127), ("f8E5M2", 2, 15, 124)]:
+        magnitudes = np.arange(128) % finite
+        exponents, fractions = np.divmod(magnitudes, 2**mantissa_bits)
+        values = (fractions / 2**mantissa_bits + (exponents > 0)) * 2.0 ** (
+            np.maximum(exponents, 1) - bias
+        )
+        body = f"""
+        {load_own("x", "vector<4xi8>")}
+        %narrow = arith.bitcast %x_value : vector<4xi8> to vector<4x{name}>
+        %y = arith.extf %narrow : vector<4x{name}> to vector<4xf32>
+        {store_own("%y", "vector<4xf32>")}"""
+        bits = np.concatenate([magnitudes, magnitudes + 128]).astype(np.uint8).view(np.int32)
+        expected = np.concatenate([values, -values]).astype(np.float32)
+        yield Case(f"widen_{name}", body, {"x": bits}, expected, threads=64)
+
+    # Multiples of 1/8 above 256 include ties of both types, which round to even.
+    values = (rng.integers(2048, 8192, 256) / 8).astype(np.float32)
+    for name, unit in [("f16", 2.0**-10), ("bf16", 2.0**-7)]:
+        step = unit * 2 ** np.floor(np.log2(values))
+        body = f"""
+        {load_own("x", "vector<2xf32>")}
+        %y = arith.truncf %x_value : vector<2xf32> to vector<2x{name}>
+        {store_own("%y", f"vector<2x{name}>")}"""
+        expected = encode(np.round(values / step) * step, name).view(np.int32)
+        yield Case(f"narrow_{name}", body, {"x": values}, expected, threads=128)
+
+
 def barrier_cases():
     # Warpgroup 0 hands five rounds of values to warpgroup 1 through one buffer. "Full" is an
     # mbarrier with an arrival of two from each thread, and "empty" is a named barrier.
@@ -440,6 +468,7 @@ def write_module(cases):
 
 FAMILIES = {
     "warps": warp_cases,
+    "conversions": conversion_cases,
     "barriers": barrier_cases,
     "matrix-moves": matrix_move_cases,
     "copies": copy_cases,
