@@ -1,4 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
+
+# Unless told otherwise, build with the clang that belongs to our LLVM.
+find_program(SWA_CLANG clang-22)
+if(SWA_CLANG AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  set(CMAKE_C_COMPILER clang-22)
+  set(CMAKE_CXX_COMPILER clang++-22)
+endif()
+
 project(swa VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -31,5 +39,6 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections
 
 add_subdirectory(include/swa)
 add_subdirectory(lib)
+add_subdirectory(python)
 add_subdirectory(tools)
 add_subdirectory(test)

@@ -1,4 +1,6 @@
 foreach(tool swa-compile swa-opt swa-run)
   add_executable(${tool} ${tool}/${tool}.c)
   target_link_libraries(${tool} PRIVATE SWACompiler)
+  set_target_properties(${tool} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+  install(TARGETS ${tool} RUNTIME DESTINATION bin)
 endforeach()

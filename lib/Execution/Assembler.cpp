@@ -3,11 +3,11 @@
 #include "swa/Execution/Assembler.h"
 
 #include "swa/Execution/Errors.h"
+#include "swa/Execution/Files.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
@@ -27,7 +27,7 @@ SmallVector<StringRef> Cubin::getSlowdowns() const {
   return lines;
 }
 
-std::string mlir::swa::getLibraryPath() {
+static std::string getLibraryPath() {
   Dl_info info{};
   dladdr(reinterpret_cast<void *>(&getLibraryPath), &info);
   return info.dli_fname;
@@ -42,7 +42,8 @@ llvm::Expected<std::string> mlir::swa::findAssembler() {
   }
   // A build tree links it beside the tools. In site-packages, NVIDIA's package
   // lies beside ours.
-  std::string library = getLibraryPath();
+  SmallString<128> library;
+  std::ignore = fs::real_path(getLibraryPath(), library);
   for (const char *relative : {"/../bin/ptxas", "/../../nvidia/cu13/bin/ptxas"})
     if (std::string path =
             (llvm::sys::path::parent_path(library) + relative).str();
@@ -52,26 +53,6 @@ llvm::Expected<std::string> mlir::swa::findAssembler() {
     return *path;
   return makeError("ptxas is not on PATH; install the Python package "
                    "nvidia-cuda-nvcc, or set SWA_PTXAS");
-}
-
-static llvm::Expected<std::string> readFile(const std::string &path) {
-  auto buffer = llvm::MemoryBuffer::getFile(path);
-  if (!buffer)
-    return llvm::createFileError(path, buffer.getError());
-  return (*buffer)->getBuffer().str();
-}
-
-static llvm::Error writeFile(const std::string &path, StringRef text) {
-  std::error_code code;
-  llvm::raw_fd_ostream os(path, code);
-  if (!code) {
-    os << text;
-    os.close();
-    code = os.error();
-    // The stream would abort on an error that is still set when it dies.
-    os.clear_error();
-  }
-  return code ? llvm::createFileError(path, code) : llvm::Error::success();
 }
 
 llvm::Expected<Cubin> mlir::swa::assemble(StringRef ptx, StringRef chip) {

@@ -1,5 +1,7 @@
 swa_add_component(SWAExecution
   Assembler.cpp
   Compile.cpp
+  DiskCache.cpp
   ElementType.cpp
+  Files.cpp
   Signature.cpp)

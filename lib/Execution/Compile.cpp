@@ -78,31 +78,39 @@ FailureOr<Kernels<Cubin>> mlir::swa::compileToCubin(func::FuncOp func,
   return Kernels<Cubin>{std::move(*cubin), std::move(ptx->plan)};
 }
 
+FailureOr<std::string> mlir::swa::compileToCode(func::FuncOp func,
+                                                const Target &target) {
+  if (target.kind == Target::Kind::CPU)
+    return compileCPUObject(func->getParentOfType<ModuleOp>(), func.getName());
+  FailureOr<Kernels<Cubin>> kernels = compileToCubin(func, target.chip);
+  if (failed(kernels))
+    return failure();
+  return ::swa::Artifact{std::move(kernels->code.image),
+                         std::move(kernels->plan)}
+      .write();
+}
+
 llvm::Expected<std::unique_ptr<Executable>>
-mlir::swa::loadOnGPU(const ::swa::Device &device, const std::string &cubin,
-                     ::swa::LaunchPlan plan) {
+mlir::swa::loadCode(StringRef code, const Target &target) {
+  if (target.kind == Target::Kind::CPU)
+    return loadCPUObject(code);
+  ::swa::Artifact artifact;
+  if (llvm::Error error = toError(::swa::Artifact::read(code, artifact)))
+    return error;
   std::unique_ptr<::swa::Program> program;
   if (llvm::Error error = toError(
-          ::swa::Program::load(device, cubin, std::move(plan), program)))
+          ::swa::Program::load(*target.device, std::move(artifact), program)))
     return error;
   return std::make_unique<GPUExecutable>(std::move(program));
 }
 
 FailureOr<std::unique_ptr<Executable>>
 mlir::swa::compile(func::FuncOp func, const Target &target) {
-  Location loc = func.getLoc();
-  switch (target.kind) {
-  case Target::Kind::GPU: {
-    FailureOr<Kernels<Cubin>> kernels = compileToCubin(func, target.chip);
-    if (failed(kernels))
-      return failure();
-    return emitIfError(loc, loadOnGPU(*target.device, kernels->code.image,
-                                      std::move(kernels->plan)));
-  }
-  case Target::Kind::Simulator:
+  if (target.kind == Target::Kind::Simulator)
     return compileForSimulator(func, target.chip, target.simulator);
-  case Target::Kind::CPU:
-    return compileForCPU(func->getParentOfType<ModuleOp>(), func.getName());
-  }
-  llvm_unreachable("unknown target");
+  Location loc = func.getLoc();
+  FailureOr<std::string> code = compileToCode(func, target);
+  if (failed(code))
+    return failure();
+  return emitIfError(loc, loadCode(*code, target));
 }

@@ -1,4 +1,5 @@
 swa_add_component(SWARuntime
+  Artifact.cpp
   Device.cpp
   Driver.cpp
   KernelParameters.cpp

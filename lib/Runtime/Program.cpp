@@ -5,11 +5,12 @@
 using namespace swa;
 using cuda::driver;
 
-Status Program::load(const Device &device, const std::string &image,
-                     LaunchPlan plan, std::unique_ptr<Program> &program) {
-  std::unique_ptr<Program> loaded(new Program(device, std::move(plan)));
+Status Program::load(const Device &device, Artifact artifact,
+                     std::unique_ptr<Program> &program) {
+  std::unique_ptr<Program> loaded(
+      new Program(device, std::move(artifact.plan)));
   SWA_TRY(device.setUp([&] {
-    SWA_TRY(driver().loadModule(&loaded->module, image.c_str()));
+    SWA_TRY(driver().loadModule(&loaded->module, artifact.image.c_str()));
     for (const KernelLaunch &launch : loaded->plan) {
       cuda::Function &function = loaded->functions.emplace_back();
       SWA_TRY(driver().getFunction(&function, loaded->module,

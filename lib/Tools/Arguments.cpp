@@ -5,11 +5,11 @@
 
 #include "swa/Dialect/SWA/IR/SWA.h"
 #include "swa/Execution/Errors.h"
+#include "swa/Explain/Picture.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Parallel.h"
 
-#include <numeric>
 #include <random>
 
 using namespace mlir;
@@ -144,14 +144,18 @@ llvm::Error ArgumentMaker::readValues() {
       return makeError("--set names '{0}'; expected an input", name);
     SmallVector<double> &entries = values[*number] = {};
     for (StringRef text : llvm::split(list, ',')) {
-      int32_t integer = 0;
+      int64_t integer = 0;
       double &entry = entries.emplace_back();
       bool wantsFloat = isFloat(parameter.element);
+      unsigned bits = std::min<unsigned>(8 * getBytes(parameter.element),
+                                         std::numeric_limits<double>::digits);
       if (wantsFloat ? !llvm::to_float(text, entry) || text.empty()
-                     : text.trim().getAsInteger(10, integer))
-        return makeError("--set gives '{0}' the value '{1}'; expected {2}",
-                         name, text,
-                         wantsFloat ? "a number" : "an integer of 32 bits");
+                     : text.trim().getAsInteger(10, integer) ||
+                           !llvm::isIntN(bits, integer))
+        return makeError(
+            "--set gives '{0}' the value '{1}'; expected {2}", name, text,
+            wantsFloat ? "a number"
+                       : "an integer of " + std::to_string(bits) + " bits");
       if (!wantsFloat)
         entry = integer;
     }
@@ -195,21 +199,11 @@ int64_t ArgumentMaker::getDefaultSize(StringRef name) {
       other != counts.end())
     return other->second;
 
-  // Long enough for the window to leave the sinks and to pass once more, and
-  // not a multiple of any tile. Wider windows are as good as none here.
-  constexpr int64_t kWidest = 16384, kRagged = 77;
-  int64_t reach = 128;
+  int64_t length = 0;
   func.walk([&](AttentionOp op) {
-    MaskAttr mask = op.getMask();
-    SmallVector<int64_t> bounds(mask.getWindow());
-    llvm::append_range(bounds, mask.getLookahead());
-    llvm::append_range(bounds, mask.getSinkTokens());
-    bounds.push_back(mask.getChunk().value_or(0));
-    for (int64_t bound : bounds)
-      if (bound <= kWidest)
-        reach = std::max(reach, bound);
+    length = std::max(length, getTellingLength(op.getMask()));
   });
-  return (2 * reach + kRagged) | 1;
+  return length;
 }
 
 void ArgumentMaker::chooseSizes() {

@@ -3,6 +3,8 @@
 #include "Source.h"
 
 #include "swa/Execution/Compile.h"
+#include "swa/Explain/Picture.h"
+#include "swa/Explain/Trace.h"
 #include "swa/Tools/Tools.h"
 
 #include "llvm/Support/InitLLVM.h"
@@ -12,7 +14,7 @@ using namespace mlir::swa;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Format : uint8_t { PTX, Cubin };
+enum class Format : uint8_t { PTX, Cubin, SVG };
 
 struct Options {
   cl::OptionCategory category{"Options of swa-compile"};
@@ -22,11 +24,17 @@ struct Options {
   cl::opt<Format> format{
       "emit", cl::desc("What to write"),
       cl::values(clEnumValN(Format::PTX, "ptx", "PTX text (the default)"),
-                 clEnumValN(Format::Cubin, "cubin", "machine code from ptxas")),
+                 clEnumValN(Format::Cubin, "cubin", "machine code from ptxas"),
+                 clEnumValN(Format::SVG, "svg",
+                            "a picture of the mask and its tiles")),
       cl::cat(category)};
   cl::opt<std::string> schedule{"schedule", cl::value_desc("field=value,..."),
                                 cl::desc("Pin these fields of the schedule"),
                                 cl::cat(category)};
+  cl::opt<unsigned> qLen{"q-len", cl::desc("Queries in the picture"),
+                         cl::cat(category)};
+  cl::opt<unsigned> kvLen{"kv-len", cl::desc("Keys in the picture"),
+                          cl::cat(category)};
   cl::opt<std::string> output{"o", cl::value_desc("file"),
                               cl::desc("Where to write it"), cl::init("-"),
                               cl::cat(category)};
@@ -34,6 +42,33 @@ struct Options {
                         cl::cat(category)};
 };
 } // namespace
+
+static FailureOr<std::string> draw(func::FuncOp func, const Options &options) {
+  FailureOr<AttentionOp> op =
+      scheduleAttention(func->getParentOfType<ModuleOp>(), options.chip);
+  if (failed(op))
+    return failure();
+  auto getLength = [&](Value array) -> std::optional<int64_t> {
+    int64_t size =
+        cast<ShapedType>(array.getType()).getDimSize(op->getLengthDim(array));
+    return ShapedType::isStatic(size) ? std::optional(size) : std::nullopt;
+  };
+  std::optional<int64_t> qLen =
+      options.qLen.getNumOccurrences() ? options.qLen : getLength(op->getQ());
+  std::optional<int64_t> kvLen =
+      options.kvLen.getNumOccurrences() ? options.kvLen : getLength(op->getK());
+  PictureSizes sizes{
+      qLen.value_or(kvLen.value_or(getTellingLength(op->getMask()))), 0};
+  sizes.kvLen = kvLen.value_or(sizes.qLen);
+  if (int64_t longest = std::max(sizes.qLen, sizes.kvLen);
+      longest > kMaxPosition)
+    return op->emitError() << "the picture's length is " << longest
+                           << "; expected 0 to " << kMaxPosition;
+  FailureOr<Picture> picture = drawTiles(*op, sizes);
+  if (failed(picture))
+    return failure();
+  return std::move(picture->svg);
+}
 
 static FailureOr<std::string> emit(func::FuncOp func, const Options &options) {
   switch (options.format) {
@@ -51,6 +86,8 @@ static FailureOr<std::string> emit(func::FuncOp func, const Options &options) {
       llvm::errs() << kernels->code.log;
     return std::move(kernels->code.image);
   }
+  case Format::SVG:
+    return draw(func, options);
   }
   llvm_unreachable("unknown format");
 }

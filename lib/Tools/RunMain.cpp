@@ -6,10 +6,13 @@
 #include "Verdict.h"
 
 #include "swa/CPU/Threads.h"
+#include "swa/Dialect/SWA/IR/SWA.h"
+#include "swa/Dialect/SWA/Utils/Chip.h"
 #include "swa/Execution/Errors.h"
 #include "swa/Runtime/Device.h"
 #include "swa/Tools/Tools.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/InitLLVM.h"
@@ -32,7 +35,7 @@ struct Options {
       "target", cl::desc("Where to run"),
       cl::values(
           clEnumValN(TargetChoice::Auto, "auto",
-                     "the GPU if there is one, else the CPU (the default)"),
+                     "the GPU if it can, else the CPU (the default)"),
           clEnumValN(TargetChoice::GPU, "gpu", "the first visible GPU"),
           clEnumValN(TargetChoice::Simulator, "sim",
                      "the GPU's kernels, on the simulator"),
@@ -305,7 +308,19 @@ bool Experiment::tryInOneLine(const Candidate &candidate, StringRef label) {
   return isRight;
 }
 
-static llvm::Expected<Target> chooseTarget(const Options &options) {
+/// Says why `gpu` cannot run the whole ops of `func`.
+static llvm::Error checkGPUFits(const Target &gpu, func::FuncOp func) {
+  DiagnosticCollector diagnostics(func.getContext());
+  if (failed(Chip::get(gpu.chip, func.getLoc())))
+    return diagnostics.toError();
+  for (auto op : func.getOps<AttentionOp>())
+    if (getElementTypeOrSelf(op.getQ()).isF32())
+      return makeError("attention in f32 runs on the CPU only");
+  return llvm::Error::success();
+}
+
+static llvm::Expected<Target> chooseTarget(const Options &options,
+                                           func::FuncOp reference) {
   if (options.target == TargetChoice::Simulator)
     return Target::getSimulator(options.chip.empty() ? StringRef(kDefaultChip)
                                                      : options.chip,
@@ -315,9 +330,12 @@ static llvm::Expected<Target> chooseTarget(const Options &options) {
   llvm::Expected<Target> gpu = Target::getGPU(0);
   if (gpu && !options.chip.empty())
     gpu->chip = options.chip;
-  if (gpu || options.target == TargetChoice::GPU)
+  if (options.target == TargetChoice::GPU || (gpu && !options.chip.empty()))
     return gpu;
-  outs() << "note: " << llvm::toString(gpu.takeError()) << "\n";
+  llvm::Error obstacle = gpu ? checkGPUFits(*gpu, reference) : gpu.takeError();
+  if (!obstacle)
+    return gpu;
+  outs() << "note: " << llvm::toString(std::move(obstacle)) << "\n";
   return Target::getCPU();
 }
 
@@ -373,7 +391,7 @@ static llvm::Expected<bool> run(const Options &options) {
   Experiment experiment(options, std::move(*signature));
   if (failed(experiment.prepare(source->getReference())))
     return false;
-  llvm::Expected<Target> target = chooseTarget(options);
+  llvm::Expected<Target> target = chooseTarget(options, source->getReference());
   if (!target)
     return target.takeError();
   printTarget(*target);

@@ -26,9 +26,6 @@ llvm::Expected<std::string> findAssembler();
 
 llvm::Expected<Cubin> assemble(StringRef ptx, StringRef chip);
 
-/// The path of the shared library that holds the compiler.
-std::string getLibraryPath();
-
 } // namespace mlir::swa
 
 #endif // SWA_EXECUTION_ASSEMBLER_H

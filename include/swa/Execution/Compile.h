@@ -57,9 +57,10 @@ FailureOr<Kernels<std::string>> compileToPTX(func::FuncOp func, StringRef chip);
 /// Warns of each of `Cubin::getSlowdowns`.
 FailureOr<Kernels<Cubin>> compileToCubin(func::FuncOp func, StringRef chip);
 
-llvm::Expected<std::unique_ptr<Executable>>
-loadOnGPU(const ::swa::Device &device, const std::string &cubin,
-          ::swa::LaunchPlan plan);
+/// Compiles for the GPU or the CPU to bytes, which this build can load later.
+FailureOr<std::string> compileToCode(func::FuncOp func, const Target &target);
+llvm::Expected<std::unique_ptr<Executable>> loadCode(StringRef code,
+                                                     const Target &target);
 
 /// The result does not depend on the context.
 FailureOr<std::unique_ptr<Executable>> compile(func::FuncOp func,

@@ -3,6 +3,7 @@
 #ifndef SWA_RUNTIME_PROGRAM_H
 #define SWA_RUNTIME_PROGRAM_H
 
+#include "swa/Runtime/Artifact.h"
 #include "swa/Runtime/Device.h"
 
 #include <memory>
@@ -12,9 +13,8 @@ namespace swa {
 /// The kernels of one compiled function, loaded on one device.
 class Program {
 public:
-  /// Loads `image`, a cubin or PTX, which holds the kernels of `plan`.
-  static Status load(const Device &device, const std::string &image,
-                     LaunchPlan plan, std::unique_ptr<Program> &program);
+  static Status load(const Device &device, Artifact artifact,
+                     std::unique_ptr<Program> &program);
 
   Program(const Program &) = delete;
   Program &operator=(const Program &) = delete;

@@ -1,0 +1,4 @@
+swa_add_component(SWACAPI
+  Attention.cpp
+  Call.cpp
+  Explain.cpp)

@@ -1,0 +1,93 @@
+//===- Call.h - One call of attention ---------------------------*- C++ -*-===//
+
+#ifndef SWA_LIB_CAPI_CALL_H
+#define SWA_LIB_CAPI_CALL_H
+
+#include "swa/CAPI/Attention.h"
+#include "swa/Execution/Compile.h"
+#include "swa/Execution/Signature.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::swa {
+
+/// An error that is the caller's to mend. Any other is a `SwaFailure`.
+class CallError : public llvm::ErrorInfo<CallError> {
+public:
+  CallError(SwaStatus status, std::string text)
+      : status(status), text(std::move(text)) {}
+
+  /// `error`, as a `SwaInvalidArgument`.
+  static llvm::Error blame(llvm::Error error);
+
+  SwaStatus getStatus() const { return status; }
+  void log(raw_ostream &os) const override { os << text; }
+  std::error_code convertToErrorCode() const override {
+    return std::make_error_code(std::errc::invalid_argument);
+  }
+
+  // NOLINTNEXTLINE(readability-identifier-naming): LLVM's name.
+  static inline char ID = 0;
+
+private:
+  SwaStatus status;
+  std::string text;
+};
+
+/// A function of one `swa.attention`, which serves every call of one kind.
+struct CallFunction {
+  std::unique_ptr<MLIRContext> context;
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp func;
+  Signature signature;
+};
+
+class Call {
+public:
+  using Arguments = SmallVector<SwaArgument, SwaNumRoles>;
+
+  /// Checks what the op's verifier cannot see, or could not name.
+  static llvm::Expected<Call> get(const SwaAttentionOptions &options,
+                                  ArrayRef<SwaOperand> operands);
+
+  /// The operand, or null if the call has none in that role.
+  const SwaOperand *operator[](SwaRole role) const { return operands[role]; }
+  /// The size of the operand's dimension of positions, or 0 if it has none.
+  int64_t getLength(SwaRole role) const;
+
+  /// Where the call runs: on the device of `q`, or as `SWA_TARGET` says.
+  llvm::Expected<Target> getTarget() const;
+
+  /// Appends all that `buildFunction` reads.
+  void appendKind(const Target &target, SmallVectorImpl<int64_t> &key) const;
+  llvm::Expected<CallFunction> buildFunction(const Target &target) const;
+
+  /// The arguments of that function.
+  Arguments getArguments() const;
+  /// Checks that `target` can run the function on them as they lie.
+  llvm::Error checkArguments(const Target &target, const Signature &signature,
+                             ArrayRef<SwaArgument> arguments) const;
+
+private:
+  explicit Call(const SwaAttentionOptions &options) : options(options) {}
+
+  llvm::Error checkOperand(const SwaOperand &operand) const;
+  auto getPresent() const {
+    return llvm::make_pointee_range(llvm::make_filter_range(
+        operands, [](const SwaOperand *operand) { return operand; }));
+  }
+  int getHeadDim(const SwaOperand &operand) const;
+  bool isStatic(const SwaOperand &operand, int dim) const;
+  Type getType(MLIRContext *context, const SwaOperand &operand) const;
+  std::optional<int64_t> getExpectedQueries(const Target &target) const;
+
+  const SwaAttentionOptions &options;
+  std::array<const SwaOperand *, SwaNumRoles> operands{};
+};
+
+/// What `swaExplainAttention` gives.
+llvm::Expected<std::string> explain(const Call &call, StringRef target);
+
+} // namespace mlir::swa
+
+#endif // SWA_LIB_CAPI_CALL_H

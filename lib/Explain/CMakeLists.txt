@@ -1,0 +1,3 @@
+swa_add_component(SWAExplain
+  Picture.cpp
+  Trace.cpp)

@@ -1,0 +1,178 @@
+"""The entry points that compute attention."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, Literal, NoReturn, TypedDict, TypeVar, Unpack, overload
+
+from swa import _arrays
+from swa._backend import Backend, Operands
+from swa._options import PerHead, read_options, wrong_type
+
+Array = TypeVar("Array")
+
+
+def gather_operands(
+    q: object, k: object, v: object, anchors: Any, page_table: object, optional: Operands
+) -> tuple[Backend, Operands]:
+    """Names the operands, and brings them into the form that their backend runs."""
+    if page_table is not None:
+        raise ValueError(
+            "'page_table' is given; expected None, as paged keys are not supported yet"
+        )
+    operands: Operands = {"q": q, "k": k, "v": v}
+    for name, value in optional.items():
+        if value is not None:
+            operands[name] = value
+    if anchors is not None:
+        if not isinstance(anchors, (tuple, list)) or len(anchors) != 2:
+            raise wrong_type("anchors", anchors, "a pair (k_anchor, v_anchor)")
+        operands["k_anchor"], operands["v_anchor"] = anchors
+
+    backend = _arrays.find_backend(q)
+    if backend is None:
+        operands = {name: _arrays.view_foreign(name, x) for name, x in operands.items()}
+        backend = _arrays.require_backend("q", operands["q"])
+    backend.prepare(operands)
+    return backend, operands
+
+
+class _Keywords(TypedDict, Generic[Array], total=False):
+    """For type checkers: the keywords of `attention` that do not decide what it returns."""
+
+    causal: bool
+    window: PerHead
+    lookahead: PerHead
+    chunk: int | None
+    sink_tokens: PerHead
+    sink_logits: Array | Sequence[float] | None
+    anchors: tuple[Array, Array] | None
+    softcap: float | None
+    scale: float | None
+    q_start: int | Array | Sequence[int] | None
+    kv_len: int | Array | Sequence[int] | None
+    kv_first: int | Array | Sequence[int] | None
+    cu_seqlens_q: Array | Sequence[int] | None
+    cu_seqlens_k: Array | Sequence[int] | None
+    page_table: Array | None
+    k_scale: float | Array | Sequence[float] | None
+    v_scale: float | Array | Sequence[float] | None
+    layout: Literal["bshd", "bhsd"]
+    out: Array | None
+
+
+@overload
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    *,
+    return_lse: Literal[False] = False,
+    **options: Unpack[_Keywords[Array]],
+) -> Array: ...
+@overload
+def attention(
+    q: Array, k: Array, v: Array, *, return_lse: Literal[True], **options: Unpack[_Keywords[Array]]
+) -> tuple[Array, Array]: ...
+@overload
+def attention(
+    q: Array, k: Array, v: Array, *, return_lse: bool, **options: Unpack[_Keywords[Array]]
+) -> Array | tuple[Array, Array]: ...
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    *,
+    causal: bool = True,
+    window: PerHead = None,
+    lookahead: PerHead = None,
+    chunk: int | None = None,
+    sink_tokens: PerHead = 0,
+    sink_logits: Array | Sequence[float] | None = None,
+    anchors: tuple[Array, Array] | None = None,
+    softcap: float | None = None,
+    scale: float | None = None,
+    q_start: int | Array | Sequence[int] | None = None,
+    kv_len: int | Array | Sequence[int] | None = None,
+    kv_first: int | Array | Sequence[int] | None = None,
+    cu_seqlens_q: Array | Sequence[int] | None = None,
+    cu_seqlens_k: Array | Sequence[int] | None = None,
+    page_table: Array | None = None,
+    k_scale: float | Array | Sequence[float] | None = None,
+    v_scale: float | Array | Sequence[float] | None = None,
+    layout: Literal["bshd", "bhsd"] = "bshd",
+    return_lse: bool = False,
+    out: Array | None = None,
+) -> Array | tuple[Array, Array]:
+    """Computes `softmax(scale * q k^T) v` over the keys that the mask leaves visible.
+
+    Query row `i` sits at position `p = q_start + i`, and sees key `j` when
+
+        (p - window < j <= p + lookahead and j // chunk == p // chunk or j < sink_tokens)
+        and (j <= p or not causal)
+
+    A row that sees nothing gives zeros. Keys that no row sees may hold NaN.
+
+    Args:
+        q: `[batch, q_len, q_heads, dim]`, in f16 or bf16; on the CPU also f32.
+        k: `[batch, kv_len, kv_heads, dim]`, in the type of `q` or in fp8. `kv_heads` divides
+            `q_heads`.
+        v: `[batch, kv_len, kv_heads, v_dim]`, in the type of `k`.
+        causal: No query sees a later key.
+        window: How many keys a query sees, its own included. A list has an entry for each KV
+            head, `None` for a head without a window.
+        lookahead: Without `causal`, how many later keys it sees; `window - 1` by default.
+        chunk: Queries see only the keys of their own chunk of this many positions.
+        sink_tokens: How many leading keys stay visible; may be a list like `window`.
+        sink_logits: `[q_heads]`. Each joins its head's softmax denominator, with no value.
+        anchors: `(k_anchor, v_anchor)`, more keys that every row sees, in the type of `q`.
+        softcap: Scores become `softcap * tanh(score / softcap)`.
+        scale: `1 / sqrt(dim)` by default.
+        q_start: The position of the first query, `kv_len - q_len` by default. This and the next
+            two are an int or one for each sequence.
+        kv_len: Keys from here on do not exist.
+        kv_first: Keys before this do not exist. Sink tokens and chunks count from it.
+        cu_seqlens_q: `[batch + 1]`, where each packed sequence starts and the last one ends.
+            `q`, `k`, `v` and the result are then `[tokens, heads, dim]`.
+        cu_seqlens_k: The same for the keys.
+        page_table: Not supported yet.
+        k_scale: A key is its stored value times this: a number, or one for each KV head.
+        v_scale: The same for the values.
+        layout: With "bhsd", heads come before positions in all arrays of rank 4.
+        return_lse: Also return the log of each row's denominator: f32,
+            `[batch, q_heads, q_len]`, or `[q_heads, tokens]` if packed.
+        out: Receives the result.
+
+    Returns:
+        An array of the kind and type of `q` with rows of `v_dim`, or that and `lse`.
+
+    Raises:
+        TypeError, ValueError: Names the argument, what it was and what is allowed.
+    """
+    options = read_options(causal, window, lookahead, chunk, sink_tokens, softcap, scale, layout)
+    optional = {
+        "q_start": q_start,
+        "kv_len": kv_len,
+        "kv_first": kv_first,
+        "cu_seqlens_q": cu_seqlens_q,
+        "cu_seqlens_k": cu_seqlens_k,
+        "sink_logits": sink_logits,
+        "k_scale": k_scale,
+        "v_scale": v_scale,
+        "out": out,
+    }
+    backend, operands = gather_operands(q, k, v, anchors, page_table, optional)
+    result, lse = backend.attention(options, operands, bool(return_lse))
+    if not isinstance(q, backend.array_type):
+        convert = _arrays.get_foreign_converter(q)
+        result = convert(result) if out is None else out
+        lse = convert(lse) if return_lse else None
+    return (result, lse) if return_lse else result
+
+
+def decode(*arguments: object, **options: object) -> NoReturn:
+    """Not supported yet. `attention` with `kv_len` reads a dense cache."""
+    raise NotImplementedError("swa.decode is not supported yet; use swa.attention with 'kv_len'")
+
+
+def append(*arguments: object, **options: object) -> NoReturn:
+    """Not supported yet."""
+    raise NotImplementedError("swa.append is not supported yet")

@@ -1,0 +1,147 @@
+"""The compiler's C interface. The layouts here follow swa/CAPI/Attention.h."""
+
+import ctypes
+import functools
+import json
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from swa._options import UNBOUNDED, Options, is_integer, wrong_type
+
+#: `SwaRole`.
+ROLES = {
+    name: role
+    for role, name in enumerate(
+        (
+            *("q", "k", "v", "q_start", "kv_len", "kv_first", "cu_seqlens_q", "cu_seqlens_k"),
+            *("sink_logits", "k_anchor", "v_anchor", "k_scale", "v_scale", "out", "lse"),
+        )
+    )
+}
+
+#: `ElementType`, by the names that NumPy, ml_dtypes and PyTorch share.
+ELEMENTS = {
+    name: element
+    for element, name in enumerate(
+        (
+            *("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64"),
+            *("int8", "int16", "int32", "int64"),
+        )
+    )
+}
+
+HOST = -1
+_MAX_RANK = 5
+_OK, _INVALID_ARGUMENT, _NEEDS_COPY = range(3)
+
+# `SwaOperand`. Packing bytes costs a tenth of filling a ctypes structure.
+_PACK_ARRAY = [
+    struct.Struct("=3i4xQ4xi" + 2 * f"{rank}q{8 * (_MAX_RANK - rank)}x" + "16x").pack
+    for rank in range(_MAX_RANK + 1)
+]
+_PACK_SCALAR = struct.Struct(f"=4i{16 + 16 * _MAX_RANK}xqf4x").pack
+
+
+class _PerHead(ctypes.Structure):
+    _fields_ = (("entries", ctypes.POINTER(ctypes.c_int64)), ("count", ctypes.c_size_t))
+
+
+class _Options(ctypes.Structure):
+    _fields_ = (
+        *((name, _PerHead) for name in ("window", "lookahead", "sink_tokens")),
+        ("chunk", ctypes.c_int64),
+        *((name, ctypes.c_double) for name in ("softcap", "scale")),
+        *((name, ctypes.c_bool) for name in ("has_chunk", "has_softcap", "has_scale")),
+        *((name, ctypes.c_bool) for name in ("causal", "heads_first")),
+    )
+
+
+# Not resolved: in a build tree this file is a link, and the library is beside the link.
+FOLDER = Path(__file__).parent
+_library = ctypes.CDLL(str(FOLDER / "lib" / "libSWACompiler.so"))
+_CALL = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
+_library.swaAttention.argtypes = (*_CALL, ctypes.c_void_p)
+_library.swaExplainAttention.argtypes = (*_CALL, ctypes.c_char_p)
+_library.swaGetText.restype = ctypes.c_char_p
+_library.swaSetThreadCount.restype = None
+
+
+def pack_array(
+    name: str, element: int, device: int, data: int, sizes: Sequence[int], strides: Sequence[int]
+) -> bytes:
+    rank = len(sizes)
+    if rank > _MAX_RANK:
+        raise ValueError(f"'{name}' has rank {rank}; expected at most 4")
+    return _PACK_ARRAY[rank](ROLES[name], element, device, data, rank, *sizes, *strides)
+
+
+def pack_scalar(name: str, value: int | float) -> bytes:
+    try:
+        if isinstance(value, float):
+            return _PACK_SCALAR(ROLES[name], ELEMENTS["float32"], HOST, True, 0, value)
+        return _PACK_SCALAR(ROLES[name], ELEMENTS["int64"], HOST, True, value, 0)
+    except (struct.error, OverflowError):
+        raise ValueError(f"'{name}' is {value}; expected a number within 32 bits") from None
+
+
+def unknown_element(name: str, dtype: object) -> TypeError:
+    return TypeError(f"'{name}' holds {dtype}; expected floats, or int32 or int64 for positions")
+
+
+@functools.lru_cache(maxsize=1024)
+def _pack_options(options: Options) -> object:
+    def clamp(value: int) -> int:
+        return max(-UNBOUNDED, min(value, UNBOUNDED))
+
+    def per_head(entries: tuple[int, ...]) -> _PerHead:
+        return _PerHead((ctypes.c_int64 * len(entries))(*map(clamp, entries)), len(entries))
+
+    optional = (options.chunk, options.softcap, options.scale)
+    return ctypes.byref(
+        _Options(
+            *map(per_head, (options.window, options.lookahead, options.sink_tokens)),
+            clamp(options.chunk or 0),
+            options.softcap or 0,
+            options.scale or 0,
+            *(value is not None for value in optional),
+            options.causal,
+            options.layout == "bhsd",
+        )
+    )
+
+
+def _text(status: int) -> str:
+    """The text of the last call. It is raised if `status` is an error."""
+    text: str = _library.swaGetText().decode(errors="replace")
+    if status in (_OK, _NEEDS_COPY):
+        return text
+    raise (ValueError if status == _INVALID_ARGUMENT else RuntimeError)(text)
+
+
+def attention(options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
+    """Runs, or names the operands that the target cannot address as they lie."""
+    status = _library.swaAttention(
+        _pack_options(options), b"".join(operands), len(operands), stream
+    )
+    return () if status == _OK else _text(status).split()
+
+
+def explain(options: Options, operands: list[bytes], target: str) -> Any:
+    status = _library.swaExplainAttention(
+        _pack_options(options), b"".join(operands), len(operands), target.encode()
+    )
+    return json.loads(_text(status))
+
+
+def set_num_threads(count: int) -> None:
+    """Sets how many threads attention uses on the CPU; 0 is one for each processor.
+
+    Results do not depend on the count.
+    """
+    if not is_integer(count):
+        raise wrong_type("count", count, "an int")
+    if not 0 <= count <= 4096:
+        raise ValueError(f"'count' is {count}; expected 0 to 4096")
+    _library.swaSetThreadCount(int(count))

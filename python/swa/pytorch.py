@@ -1,0 +1,181 @@
+"""PyTorch tensors, and the operator `torch.ops.swa.attention`.
+
+Importing this module registers the operator. `swa.attention` does that when it first meets a
+tensor, and so does `import swa` after `import torch`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from swa import _native
+from swa._backend import POSITIONS, SCALES, Backend, Operands
+from swa._options import Options, is_integer
+
+_ELEMENTS = {getattr(torch, name): element for name, element in _native.ELEMENTS.items()}
+_IS_ROCM = torch.version.hip is not None
+_AUTOCAST = ("q", "k", "v", "k_anchor", "v_anchor")
+_AUTOCAST_FROM = (torch.float16, torch.bfloat16, torch.float32)
+
+
+def _is_watched(tensors: list[Tensor]) -> bool:
+    """Whether some part of PyTorch must see the call: autograd, a tracer, a mode, a subclass."""
+    if (
+        torch.overrides.has_torch_function(tensors)
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+        or tensors[0].is_meta
+    ):
+        return True
+    for tensor in tensors:
+        if type(tensor) is not Tensor and type(tensor) is not torch.nn.Parameter:
+            return True
+        if tensor.requires_grad and torch.is_grad_enabled():
+            return True
+    return False
+
+
+class _PyTorch(Backend):
+    library = torch
+    array_type = Tensor
+
+    def describe(self, name: str, array: Tensor) -> bytes:
+        if not ((array.is_cuda and not _IS_ROCM) or array.is_cpu):
+            place = "a ROCm device" if array.is_cuda else array.device
+            raise ValueError(f"'{name}' is on {place}; expected the CPU or a CUDA device")
+        try:
+            return _native.pack_array(
+                name,
+                _ELEMENTS[array.dtype],
+                array.get_device(),
+                array.data_ptr(),
+                array.shape,
+                array.stride(),
+            )
+        except KeyError:
+            raise _native.unknown_element(name, array.dtype) from None
+        except RuntimeError as error:
+            raise TypeError(f"'{name}' is sparse or nested; expected a dense tensor") from error
+
+    def empty(self, like: Tensor, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+        return like.new_empty(shape, dtype=dtype)
+
+    def allocate_out(self, q: Tensor, v: Tensor) -> Any:
+        # The usual case, in half the time.
+        if type(q) is Tensor and q.shape[-1:] == v.shape[-1:] and q.is_contiguous():
+            return torch.empty_like(q)
+        return super().allocate_out(q, v)
+
+    def convert(self, like: Tensor, values: Any, dtype: torch.dtype) -> Tensor:
+        if isinstance(values, Tensor):
+            return values.to(dtype)
+        if (
+            like.is_cuda
+            and not torch.compiler.is_compiling()
+            and torch.cuda.is_current_stream_capturing()
+        ):
+            raise ValueError(
+                f"{values} is a list, which a CUDA graph cannot keep; expected a tensor"
+            )
+        # From pageable memory, the copy has read its source when it returns.
+        return torch.tensor(values, dtype=dtype).to(like.device, non_blocking=True)
+
+    def get_stream(self, array: Tensor) -> int:
+        return torch._C._cuda_getCurrentRawStream(array.get_device()) if array.is_cuda else 0
+
+    def is_integer(self, value: object) -> bool:
+        return is_integer(value) or isinstance(value, torch.SymInt)
+
+    def attention(self, options: Options, operands: Operands, return_lse: bool) -> tuple[Any, Any]:
+        device_type = "cuda" if operands["q"].is_cuda else "cpu"
+        if torch.is_autocast_enabled(device_type):
+            for name in _AUTOCAST:
+                if name in operands and operands[name].dtype in _AUTOCAST_FROM:
+                    operands[name] = operands[name].to(torch.get_autocast_dtype(device_type))
+
+        # The way through the dispatcher and back into Python costs more than the rest of a call.
+        if not torch.compiler.is_compiling() and not _is_watched(
+            [x for x in operands.values() if isinstance(x, Tensor)]
+        ):
+            if "out" in operands:
+                torch.autograd.graph.increment_version(operands["out"])
+            return self.run(options, operands, return_lse)
+
+        result, lse = torch.ops.swa.attention(*_flatten(options, operands, return_lse))
+        out = operands.get("out")
+        if out is None:
+            return result, lse
+        if (out.shape, out.dtype, out.device) != (result.shape, result.dtype, result.device):
+            raise ValueError(f"'out' is {_summarize(out)}; expected {_summarize(result)}")
+        return out.copy_(result), lse
+
+
+BACKEND = _PyTorch()
+
+
+def _summarize(tensor: Tensor) -> str:
+    return f"{list(tensor.shape)} of {tensor.dtype} on {tensor.device}"
+
+
+# The operator. An operand that may be a tensor or a number has an argument for each. Without
+# `return_lse`, the second result is empty.
+
+_TENSORS = tuple(name for name in _native.ROLES if name not in ("out", "lse"))
+_SCALARS = POSITIONS + SCALES
+
+torch.library.define(
+    "swa::attention",
+    "({}, {}, {}, {}, bool return_lse) -> (Tensor, Tensor)".format(
+        ", ".join(f"Tensor{'' if name in ('q', 'k', 'v') else '?'} {name}" for name in _TENSORS),
+        ", ".join(f"SymInt? {name}_value" for name in POSITIONS),
+        ", ".join(f"float? {name}_value" for name in SCALES),
+        "bool causal, int[] window, int[] lookahead, int? chunk, int[] sink_tokens, "
+        "float? softcap, float? scale, str layout",
+    ),
+    tags=(torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout),
+)
+
+
+def _flatten(options: Options, operands: Operands, return_lse: bool) -> list[Any]:
+    tensors = {name: x for name, x in operands.items() if isinstance(x, Tensor)}
+    return [
+        *[tensors.get(name) for name in _TENSORS],
+        *[None if name in tensors else operands.get(name) for name in _SCALARS],
+        *options,
+        return_lse,
+    ]
+
+
+def _unflatten(arguments: Sequence[Any]) -> tuple[Options, Operands, bool]:
+    names = _TENSORS + _SCALARS
+    *options, return_lse = (tuple(x) if isinstance(x, list) else x for x in arguments[len(names) :])
+    operands = {name: x for name, x in zip(names, arguments, strict=False) if x is not None}
+    return Options._make(options), operands, bool(return_lse)
+
+
+def _results(out: Tensor, lse: Tensor | None) -> tuple[Tensor, Tensor]:
+    return out, out.new_empty(0, dtype=torch.float32) if lse is None else lse
+
+
+def _run(*arguments: Any) -> tuple[Tensor, Tensor]:
+    return _results(*BACKEND.run(*_unflatten(arguments)))
+
+
+def _infer(*arguments: Any) -> tuple[Tensor, Tensor]:
+    options, operands, return_lse = _unflatten(arguments)
+    BACKEND.allocate(options, operands, return_lse)
+    return _results(operands["out"], operands.get("lse"))
+
+
+def _backward(context: object, *gradients: Tensor) -> NoReturn:
+    raise NotImplementedError(
+        "swa.attention has no gradients yet; call it under torch.no_grad() or on detached tensors"
+    )
+
+
+torch.library.impl("swa::attention", "default", _run)
+torch.library.register_fake("swa::attention", _infer)
+torch.library.register_autograd("swa::attention", _backward)
