@@ -25,6 +25,8 @@ for name in ("CUDA_VISIBLE_DEVICES", "SWA_PTXAS"):
         config.environment[name] = os.environ[name]
 
 config.substitutions.append(("%{examples}", os.path.join(config.swa_source_dir, "examples")))
+mock = os.path.join(config.test_exec_root, "mock")
+config.substitutions.append(("%{mock-driver}", f"env 'LD_LIBRARY_PATH={mock}'"))
 
 
 def has_gpu():
