@@ -1,0 +1,85 @@
+"""What a call costs the host: the first one, one from the disk cache, and a warm one.
+
+Each measurement is a fresh process, which runs this module.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+
+def _time_warm(call: Callable[[], object], wait: Callable[[], None]) -> float:
+    """Microseconds until a call returns. Rounds are short, so that the queue never fills."""
+    seconds, calls = [], 100
+    for _ in range(31):
+        wait()
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds) * 1e6 / calls
+
+
+def _measure_here(device: str) -> dict[str, float]:
+    def wait() -> None:
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    # The heads and the mask of the main case, on lengths at which the host is the slower side.
+    length = 64 if device == "cuda" else 1
+    q, k, v = (
+        torch.randn(1, heads, length, 128, dtype=torch.bfloat16, device=device)
+        for heads in (32, 8, 8)
+    )
+    wait()
+    start = time.perf_counter()
+    import swa
+
+    imported = time.perf_counter()
+
+    def ours() -> object:
+        return swa.attention(q, k, v, window=1024, sink_tokens=4, layout="bhsd")
+
+    def theirs() -> object:
+        attend = torch.nn.functional.scaled_dot_product_attention
+        return attend(q, k, v, is_causal=True, enable_gqa=True)
+
+    ours()
+    wait()
+    return {
+        "import_ms": (imported - start) * 1e3,
+        "first_call_ms": (time.perf_counter() - imported) * 1e3,
+        "warm_call_us": _time_warm(ours, wait),
+        "sdpa_warm_call_us": _time_warm(theirs, wait),
+    }
+
+
+def measure_latency(device: str) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as cache:
+        cold, cached = (
+            json.loads(
+                subprocess.check_output(
+                    # -P keeps this folder's modules from hiding others.
+                    [sys.executable, "-P", Path(__file__), device],
+                    env=os.environ | {"SWA_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"},
+                )
+            )
+            for _ in range(2)
+        )
+    return {
+        **cached,
+        "first_call_ms": cold["first_call_ms"],
+        "first_call_from_disk_ms": cached["first_call_ms"],
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(_measure_here(sys.argv[1])))

@@ -1,0 +1,72 @@
+"""The benchmark counts, checks and reports correctly. No test looks at a time."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import torch
+
+from benchmarks.cases import Case, draw_cases, load_cases
+from benchmarks.check import check
+from benchmarks.peers import ours
+
+ROOT = Path(__file__).parents[2]
+SMALL = {"batch": 2, "q_heads": 4, "kv_heads": 2, "dim": 64, "q_len": 70, "kv_len": 90}
+
+
+@pytest.mark.parametrize("right", [0, 5, None])
+@pytest.mark.parametrize(("window", "sinks"), [(0, 0), (9, 0), (9, 4), (200, 4), (9, 200)])
+@pytest.mark.parametrize("q_len", [1, 70, 120])
+def test_work_follows_the_mask(q_len, window, sinks, right):
+    case = Case("", **SMALL | {"q_len": q_len}, window=window, sinks=sinks, right=right)
+    mask = case.sees(torch.arange(q_len)[:, None], torch.arange(90)).expand(q_len, 90)
+    assert case.flops == 2 * 4 * 2 * 2 * 64 * mask.sum()
+    assert case.bytes == 2 * 2 * 2 * 64 * (4 * q_len + 2 * mask.any(0).sum())
+
+
+@pytest.mark.parametrize(
+    "fault", [{"window": 21}, {"sinks": 0}, {"sink_logits": False}, {"anchors": 0}]
+)
+def test_check_rejects_another_mask(fault):
+    case = Case("", **SMALL, window=20, sinks=2, sink_logits=True, anchors=3)
+    inputs = case.make_inputs("cpu")
+    out = ours(case, "cpu").call(inputs)
+    check(case, inputs, out)
+    with pytest.raises(ArithmeticError, match="rows are wrong"):
+        check(replace(case, **fault), inputs, out)
+
+
+def test_cases():
+    assert load_cases(ROOT / "benchmarks" / "workloads.json")[0].name == "streaming-w1024-s4"
+    assert draw_cases(20, 1) == draw_cases(20, 1) != draw_cases(20, 2)
+
+
+def run_benchmark(cases, folder, *arguments):
+    (folder / "cases.json").write_text(json.dumps(cases))
+    command = [sys.executable, "-m", "benchmarks", "--cases", folder / "cases.json", *arguments]
+    return subprocess.run(
+        [*command, "--device=cpu", "--out", folder], cwd=ROOT, capture_output=True, text=True
+    )
+
+
+def test_whole_run(tmp_path):
+    name = "a|b <i> $^$"
+    result = run_benchmark([{"name": name, **SMALL, "window": 20, "sink_logits": True}], tmp_path)
+    assert result.returncode == 0, result.stderr
+    report = json.loads((tmp_path / "results.json").read_text())
+    timings = report["rows"][0]["timings"]
+    assert (timings["swa"]["note"], timings["SDPA"]["note"]) == (None, "without the sink logits")
+    assert "first_call_from_disk_ms" in report["latency"]
+    assert r"| a\|b \<i\> \$^\$ |" in (tmp_path / "table.md").read_text()
+    assert ElementTree.parse(tmp_path / "chart.svg").getroot().tag.endswith("svg")
+
+
+def test_bad_case(tmp_path):
+    result = run_benchmark([{"name": "x", **SMALL, "window": -1}], tmp_path)
+    assert result.returncode != 0
+    assert "case 0: 'window' is -1; expected at least 0" in result.stderr
+    assert not (tmp_path / "results.json").exists()
