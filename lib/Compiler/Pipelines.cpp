@@ -20,7 +20,7 @@ void mlir::swa::buildLowerToTiles(OpPassManager &pm, StringRef target) {
   pm.addPass(createChooseSchedulePass({target.str()}));
   pm.addPass(createTileAttentionPass());
   pm.addPass(createRotateSweepsPass());
-  pm.addPass(createDecomposeSoftmaxPass());
+  pm.addPass(createDecomposeSoftmaxPass({.lazy = target != "cpu"}));
   addCleanup(pm);
 }
 

@@ -77,25 +77,28 @@ static LogicalResult assignRoles(GridOp grid) {
     }
   };
   dealRings(/*narrow=*/true, 1);
+  size_t storers = plan->drains.empty() ? 0 : 1;
   dealRings(/*narrow=*/false,
-            wg::RolesOp::kMaxProducers - ringsOfProducer.size());
-  if (ringsOfProducer.empty())
+            wg::RolesOp::kMaxProducers - ringsOfProducer.size() - storers);
+  if (ringsOfProducer.size() + storers == 0)
     ringsOfProducer.emplace_back();
 
   ScheduleAttr schedule = grid.getScheduleAttr();
   auto roles = wg::RolesOp::create(
       b, grid.getTeam(), schedule && schedule.getTakeTurns().value_or(false),
-      ringsOfProducer.size());
-  for (auto [region, rings] :
-       llvm::zip_equal(roles.getProducers(), ringsOfProducer)) {
-    Block *role = b.createBlock(&region);
-    IRMapping copy =
-        copyIntoLoop(b, grid, Expr::constant(b, b.getI32Type(), 0));
-    buildProducer(grid, *plan, rings, role, copy);
-  }
-  Block *role = b.createBlock(&roles.getConsumer());
-  IRMapping copy = copyIntoLoop(b, grid, wg::MemberOp::create(b));
-  if (failed(buildConsumer(grid, *plan, role, copy)))
+      ringsOfProducer.size() + storers);
+  auto copyInto = [&](Region &region) -> RoleCopy {
+    Block *block = b.createBlock(&region);
+    Value member = wg::isConsumer(&region)
+                       ? wg::MemberOp::create(b).getMember()
+                       : Expr::constant(b, b.getI32Type(), 0).get();
+    return {grid, *plan, block, copyIntoLoop(b, grid, member)};
+  };
+  for (auto [region, rings] : llvm::zip(roles.getProducers(), ringsOfProducer))
+    buildProducer(copyInto(region), rings);
+  if (storers > 0)
+    buildStorer(copyInto(roles.getProducers().back()));
+  if (failed(buildConsumer(copyInto(roles.getConsumer()))))
     return failure();
   grid.erase();
 

@@ -9,8 +9,6 @@
 
 #include "Roles.h"
 
-#include "swa/Dialect/SWA/Utils/Expr.h"
-
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
@@ -28,7 +26,7 @@ public:
       : lhsInRegisters(lhsInRegisters) {}
 
   /// Takes `tile` from `ring` instead of loading it.
-  void receive(Value tile, wg::RingOp ring);
+  Value receive(Value tile, wg::RingOp ring);
 
   /// Rewrites the ops of `block`, in order.
   LogicalResult convert(Block *block);
@@ -40,7 +38,6 @@ private:
   LogicalResult convert(DotOp dot);
   LogicalResult convert(scf::ForOp loop);
   void convert(SliceOp slice);
-  void convert(StoreOp store);
 
   /// Makes `use` take its tile from registers.
   void read(OpOperand &use);
@@ -53,13 +50,14 @@ private:
 };
 } // namespace
 
-void ConsumerBuilder::receive(Value tile, wg::RingOp ring) {
+Value ConsumerBuilder::receive(Value tile, wg::RingOp ring) {
   Operation *op = tile.getDefiningOp();
   ImplicitLocOpBuilder b(op->getLoc(), op);
   int64_t rows = cast<ShapedType>(tile.getType()).getDimSize(0);
   Value buffer = wg::ReceiveOp::create(b, ring.getType().getBuffer(rows), ring);
   tile.replaceAllUsesWith(buffer);
   buffers.push_back(buffer);
+  return buffer;
 }
 
 void ConsumerBuilder::read(OpOperand &use) {
@@ -92,14 +90,14 @@ LogicalResult ConsumerBuilder::convert(Block *block) {
     } else if (isa<SliceOp>(op) && getBufferType(op.getOperand(0))) {
       convert(cast<SliceOp>(op));
     } else if (!isa<scf::YieldOp>(op) || !isa<scf::ForOp>(op.getParentOp())) {
-      for (OpOperand &use : op.getOpOperands())
-        if (!isa<wg::ReadOp>(op))
+      if (isa<wg::WriteOp>(op))
+        read(op.getOpOperand(0));
+      else if (!isa<wg::WGDialect>(op.getDialect()))
+        for (OpOperand &use : op.getOpOperands())
           read(use);
       for (Region &region : op.getRegions())
         if (!region.empty() && failed(convert(&region.front())))
           return failure();
-      if (auto store = dyn_cast<StoreOp>(op))
-        convert(store);
     }
   }
   return success();
@@ -162,32 +160,6 @@ void ConsumerBuilder::convert(SliceOp slice) {
   slice.erase();
 }
 
-void ConsumerBuilder::convert(StoreOp store) {
-  ShapedType tile = store.getTile().getType();
-  if (!wg::isCopyable(store.getArray().getType(), store.getBox()) ||
-      tile.getElementTypeBitWidth() != 16 || tile.getDimSize(1) == 1)
-    return;
-  ImplicitLocOpBuilder b(store.getLoc(), store);
-  auto storeByCopy = [&] {
-    wg::StoreOp::create(b, store.getTile(), store.getArray(),
-                        store.getIndices(), store.getBox());
-  };
-  std::optional<uint64_t> dim = store.getDim();
-  if (!dim) {
-    storeByCopy();
-    return store.erase();
-  }
-
-  // The copy engine stops only at the array's own ends.
-  Expr first(b, store.getIndices()[*dim]);
-  Expr whole = (Expr(b, store.getBegin()) <= first) &
-               (first + store.getBox()[*dim] <= Expr(b, store.getEnd()));
-  auto branch = scf::IfOp::create(b, whole, /*withElseRegion=*/true);
-  store->moveBefore(branch.elseYield());
-  b.setInsertionPoint(branch.thenYield());
-  storeByCopy();
-}
-
 /// Adds the uses of `buffer` and of its slices.
 static void collectUses(Value buffer, SmallVectorImpl<OpOperand *> &uses) {
   for (OpOperand &use : buffer.getUses()) {
@@ -239,14 +211,31 @@ LogicalResult ConsumerBuilder::synchronize() {
   return success();
 }
 
-LogicalResult swa::buildConsumer(GridOp grid, const RingPlan &plan, Block *role,
-                                 const IRMapping &copy) {
-  ScheduleAttr schedule = grid.getScheduleAttr();
+/// Replaces `store` with a write into `buffer`, or else into the next one of
+/// `ring`.
+static void handOver(StoreOp store, wg::RingOp ring, Value buffer) {
+  ImplicitLocOpBuilder b(store.getLoc(), store);
+  bool isFresh = !buffer;
+  if (isFresh)
+    buffer = wg::AcquireOp::create(b, ring);
+  wg::WriteOp::create(b, store.getTileMutable().get(), buffer);
+  if (isFresh)
+    wg::PublishOp::create(b, buffer);
+  store.erase();
+}
+
+LogicalResult swa::buildConsumer(const RoleCopy &role) {
+  ScheduleAttr schedule = GridOp(role.grid).getScheduleAttr();
   ConsumerBuilder builder(schedule &&
                           schedule.getQueryInRegisters().value_or(false));
-  for (const Fill &fill : plan.fills)
-    builder.receive(copy.lookup(fill.tile), fill.ring);
-  if (failed(builder.convert(role)))
+  DenseMap<Value, Value> buffers;
+  for (const Fill &fill : role.plan.fills)
+    buffers[fill.tile] =
+        builder.receive(role.copy.lookup(fill.tile), fill.ring);
+  for (Drain drain : role.plan.drains)
+    handOver(cast<StoreOp>(role.copy.lookup(drain.store.getOperation())),
+             drain.ring, buffers.lookup(drain.replaces));
+  if (failed(builder.convert(role.block)))
     return failure();
   return builder.synchronize();
 }

@@ -1,4 +1,4 @@
-//===- Producer.cpp - The program of a warp that fills rings --------------===//
+//===- Producer.cpp - The program of a warp that moves data- --------------===//
 
 #include "Roles.h"
 
@@ -35,94 +35,105 @@ static void widen(ImplicitLocOpBuilder &b, Fill fill) {
   wg::ReleaseOp::create(b, narrow);
 }
 
-namespace {
-class ProducerBuilder {
-public:
-  ProducerBuilder(GridOp grid, const RingPlan &plan, const IRMapping &copy)
-      : grid(grid), plan(plan), copy(copy) {}
+/// Calls `build` with the copies of `ops`: once, or for a dealt ring in a loop
+/// over the members that works out each one's operands.
+template <typename OpTy>
+static void forEachMember(ImplicitLocOpBuilder &b, const RoleCopy &role,
+                          wg::RingOp ring, ArrayRef<OpTy> ops,
+                          function_ref<void(ArrayRef<OpTy>)> build) {
+  auto getCopies = [&](const IRMapping &mapping) {
+    return llvm::map_to_vector(ops, [&](OpTy op) {
+      return cast<OpTy>(mapping.lookup(op.getOperation()));
+    });
+  };
+  if (!ring.getDealt())
+    return build(getCopies(role.copy));
 
-  /// Adds this producer's part in `fill` for `ring`, which is one of its two.
-  void build(Fill fill, wg::RingOp ring) {
-    Operation *place = copy.lookup(fill.tile).getDefiningOp();
-    ImplicitLocOpBuilder b(place->getLoc(), place);
-    if (fill.narrowRing && ring == fill.ring)
-      return forEachReader(b, fill, [&](ArrayRef<LoadOp>) { widen(b, fill); });
-
-    // A member's buffer comes free just before its next tile is needed: too
-    // late to wait for DRAM.
-    if (fill.ring.getDealt() && fill.ring.getStages() == 1)
-      forEachReader(b, fill, [&](ArrayRef<LoadOp> loads) {
-        for (LoadOp load : loads)
-          wg::PrefetchOp::create(b, load.getArray(), load.getIndices(),
-                                 load.getBox());
-      });
-    forEachReader(b, fill,
-                  [&](ArrayRef<LoadOp> loads) { copyLoads(b, loads, ring); });
+  BackwardSliceOptions options;
+  options.omitBlockArguments = true;
+  options.omitUsesFromAbove = false;
+  options.filter = [&](Operation *op) {
+    return role.plan.varying.contains(op) || llvm::is_contained(ops, op);
+  };
+  SetVector<Operation *> slice;
+  for (Operation *op : ops) {
+    (void)getBackwardSlice(op, &slice, options);
+    slice.insert(op);
   }
 
-private:
-  /// Calls `build` with the fill's loads: once, or for a dealt ring in a loop
-  /// over the members that works out each one's indices.
-  void forEachReader(ImplicitLocOpBuilder &b, Fill fill,
-                     function_ref<void(ArrayRef<LoadOp>)> build) {
-    auto getLoads = [&](const IRMapping &mapping) {
-      return llvm::map_to_vector(fill.loads, [&](LoadOp load) {
-        return mapping.lookup(load.getTile()).getDefiningOp<LoadOp>();
-      });
-    };
-    if (!fill.ring.getDealt())
-      return build(getLoads(copy));
+  GridOp grid = role.grid;
+  Expr zero = Expr::constant(b, b.getI32Type(), 0);
+  auto loop = scf::ForOp::create(b, zero, zero + grid.getTeam(), zero + 1);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  IRMapping mapping = role.copy;
+  mapping.map(grid.getMember(), loop.getInductionVar());
+  for (Operation *op : slice)
+    b.clone(*op, mapping);
+  build(getCopies(mapping));
+}
 
-    BackwardSliceOptions options;
-    options.omitBlockArguments = true;
-    options.omitUsesFromAbove = false;
-    options.filter = [&](Operation *op) { return plan.varying.contains(op); };
-    SetVector<Operation *> slice;
-    for (LoadOp load : fill.loads) {
-      (void)getBackwardSlice(load.getOperation(), &slice, options);
-      slice.insert(load);
-    }
+/// Adds the part in `fill` of whoever fills `ring`, which is one of its two.
+static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
+  Operation *place = role.copy.lookup(fill.tile).getDefiningOp();
+  ImplicitLocOpBuilder b(place->getLoc(), place);
+  auto withLoads = [&](function_ref<void(ArrayRef<LoadOp>)> build) {
+    forEachMember<LoadOp>(b, role, fill.ring, fill.loads, build);
+  };
+  if (fill.narrowRing && ring == fill.ring)
+    return withLoads([&](ArrayRef<LoadOp>) { widen(b, fill); });
 
-    Expr zero = Expr::constant(b, b.getI32Type(), 0);
-    auto loop = scf::ForOp::create(b, zero, zero + grid.getTeam(), zero + 1);
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(loop.getBody());
-    IRMapping mapping = copy;
-    mapping.map(grid.getMember(), loop.getInductionVar());
-    for (Operation *op : slice)
-      b.clone(*op, mapping);
-    build(getLoads(mapping));
-  }
+  // A member's only buffer comes free just before its next tile is needed: too
+  // late to wait for DRAM.
+  if (fill.ring.getDealt() && fill.ring.getStages() == 1)
+    withLoads([&](ArrayRef<LoadOp> loads) {
+      for (LoadOp load : loads)
+        wg::PrefetchOp::create(b, load.getArray(), load.getIndices(),
+                               load.getBox());
+    });
+  withLoads([&](ArrayRef<LoadOp> loads) { copyLoads(b, loads, ring); });
+}
 
-  GridOp grid;
-  const RingPlan &plan;
-  const IRMapping &copy;
-};
-} // namespace
-
-/// Erases the stores, and cuts each tile that a loop carries out of its cycle.
-/// No scalar depends on a tile, so all tile arithmetic is then dead.
+/// Erases the stores and all tile arithmetic. Loops are left carrying
+/// constants.
 static void dropTiles(Block *role) {
   role->walk([](Operation *op) {
     if (isa<StoreOp>(op))
       return op->erase();
     if (op->getNumResults() != 1 || op->getNumRegions() != 0)
       return;
-    if (auto tile = dyn_cast<RankedTensorType>(op->getResult(0).getType())) {
+    Type type = op->getResult(0).getType();
+    if (isa<RankedTensorType>(type) || isa<AnyOp>(op)) {
       ImplicitLocOpBuilder b(op->getLoc(), op);
-      op->getResult(0).replaceAllUsesWith(Expr::constant(b, tile, 0));
+      op->getResult(0).replaceAllUsesWith(Expr::constant(b, type, 0));
       op->erase();
     }
   });
 }
 
-void swa::buildProducer(GridOp grid, const RingPlan &plan,
-                        ArrayRef<wg::RingOp> rings, Block *role,
-                        const IRMapping &copy) {
-  ProducerBuilder builder(grid, plan, copy);
-  for (const Fill &fill : plan.fills)
+void swa::buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings) {
+  for (const Fill &fill : role.plan.fills)
     for (wg::RingOp ring : {fill.narrowRing, fill.ring})
       if (llvm::is_contained(rings, ring))
-        builder.build(fill, ring);
-  dropTiles(role);
+        buildFill(role, fill, ring);
+  dropTiles(role.block);
+}
+
+void swa::buildStorer(const RoleCopy &role) {
+  for (Drain drain : role.plan.drains) {
+    Operation *place = role.copy.lookup(drain.store.getOperation());
+    ImplicitLocOpBuilder b(place->getLoc(), place);
+    forEachMember<StoreOp>(
+        b, role, drain.ring, drain.store, [&](ArrayRef<StoreOp> stores) {
+          StoreOp store = stores.front();
+          Value buffer = wg::ReceiveOp::create(
+              b, drain.ring.getType().getBuffer(), drain.ring);
+          wg::WaitOp::create(b, buffer);
+          wg::StoreOp::create(b, buffer, store.getArray(), store.getIndices(),
+                              store.getBox(), store.getBegin(), store.getEnd(),
+                              store.getDimAttr());
+          wg::ReleaseOp::create(b, buffer);
+        });
+  }
+  dropTiles(role.block);
 }

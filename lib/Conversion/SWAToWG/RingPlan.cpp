@@ -44,7 +44,7 @@ static std::optional<Fill> findFill(LoadOp load) {
   };
   if (!isCopyable(load))
     return std::nullopt;
-  Fill fill{load, {load}, nullptr, nullptr};
+  Fill fill{load, {load}, nullptr, nullptr, false};
   auto getSoleUser = [&]() -> Operation * {
     return fill.tile.hasOneUse() ? *fill.tile.user_begin() : nullptr;
   };
@@ -79,19 +79,34 @@ static bool staysDuringLoop(Value tile) {
   });
 }
 
+/// Whether `store` can take over the buffer of `fill`: one that only this
+/// member holds, and is done with.
+static bool canReplace(StoreOp store, Fill fill, int64_t team) {
+  Block *block = store->getBlock();
+  if (fill.tile.getType() != store.getTile().getType() ||
+      fill.tile.getParentBlock() != block || fill.ring.getZeroed() ||
+      !(fill.ring.getDealt() || (team == 1 && fill.hasOwnRing)))
+    return false;
+  return llvm::all_of(fill.tile.getUsers(), [&](Operation *user) {
+    return isa<DotOp>(user) &&
+           block->findAncestorOpInBlock(*user)->isBeforeInBlock(store);
+  });
+}
+
 /// Roles agree on the order of the buffers and of the turns only if all members
 /// take the same path.
 static LogicalResult checkUniformPaths(GridOp grid,
                                        const DenseSet<Operation *> &varying) {
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
-    if (!isa<LoadOp, DotOp>(op))
+    if (!isa<LoadOp, StoreOp, DotOp>(op))
       return success();
     for (Operation *parent = op->getParentOp(); parent != grid;
          parent = parent->getParentOp())
       if (varying.contains(parent))
-        return op->emitOpError() << "is inside '" << parent->getName()
-                                 << "', which depends on the member; expected "
-                                 << "one path for the whole team";
+        return op->emitOpError()
+               << "is inside '" << parent->getName()
+               << "', which depends on the member or on a tile; expected "
+               << "one path for the whole team";
     return success();
   });
   return failure(result.wasInterrupted());
@@ -101,6 +116,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
   RingPlan plan;
   if (grid.getTeam() > 1)
     addVarying(grid.getMember(), plan.varying);
+  grid.walk([&](AnyOp any) { addVarying(any, plan.varying); });
   if (failed(checkUniformPaths(grid, plan.varying)))
     return failure();
 
@@ -139,6 +155,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
       return wg::countRows(part.getBox()) < part.getType().getDimSize(0);
     });
     bool ownRing = dealt || padded || staysDuringLoop(fill->tile);
+    fill->hasOwnRing = ownRing;
     fill->ring = ownRing ? createRing(tile, ownStages, dealt, padded)
                          : getSharedRing(tile, stages);
     if (Type narrow = load.getType().getElementType();
@@ -148,6 +165,28 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
                                /*dealt=*/false, padded)
                   : getSharedRing(tile.clone(narrow), kDefaultStages);
     plan.fills.push_back(*fill);
+  });
+
+  ScheduleAttr schedule = grid.getScheduleAttr();
+  bool inPlace = schedule && schedule.getInPlace().value_or(false);
+  grid.walk([&](StoreOp store) {
+    RankedTensorType tile = store.getTile().getType();
+    if (!wg::isCopyable(store.getArray().getType(), store.getBox()) ||
+        tile.getElementTypeBitWidth() != 16 || tile.getDimSize(1) == 1 ||
+        tile.getDimSize(0) % 8 != 0)
+      return;
+    const Fill *fill = llvm::find_if(plan.fills, [&](const Fill &fill) {
+      return inPlace && canReplace(store, fill, grid.getTeam()) &&
+             llvm::none_of(plan.drains, [&](const Drain &drain) {
+               return drain.replaces == fill.tile;
+             });
+    });
+    if (fill != plan.fills.end())
+      return plan.drains.push_back({store, fill->ring, fill->tile});
+    auto ring =
+        wg::RingOp::create(b, wg::RingType::get(b.getContext(), tile),
+                           /*stages=*/1, /*dealt=*/true, /*zeroed=*/false);
+    plan.drains.push_back({store, ring, nullptr});
   });
   return plan;
 }

@@ -1,8 +1,9 @@
 //===- Roles.h - Splitting a tile program into roles ------------*- C++ -*-===//
 //
 // Every role starts as a copy of the whole program. A producer keeps the scalar
-// arithmetic and the loads of its ring; the consumers keep the rest. All visit
-// the loads in the same order, so no role tells another what comes next.
+// arithmetic and either the loads of its ring or the stores; the consumers keep
+// the rest. All visit the loads in the same order, so no role tells another
+// what comes next.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,6 +24,15 @@ struct Fill {
   wg::RingOp ring;
   /// For fp8, the ring that holds the loads until they are widened.
   wg::RingOp narrowRing;
+  bool hasOwnRing;
+};
+
+/// A store that leaves through a ring.
+struct Drain {
+  StoreOp store;
+  wg::RingOp ring;
+  /// The loaded tile whose buffer it takes over, if the ring is that tile's.
+  Value replaces;
 };
 
 /// The rings of a grid, and what goes through them.
@@ -30,20 +40,30 @@ struct RingPlan {
   /// Finds the tiles that products read and creates their rings at `b`.
   static FailureOr<RingPlan> create(ImplicitLocOpBuilder &b, GridOp grid);
 
+  /// The rings that producers fill.
   SmallVector<wg::RingOp> rings;
   SmallVector<Fill> fills;
+  SmallVector<Drain> drains;
   /// The ops whose scalars differ from member to member.
   DenseSet<Operation *> varying;
 };
 
-/// Reduces `role`, a copy of `grid`'s program under `copy`, to filling `rings`.
-void buildProducer(GridOp grid, const RingPlan &plan,
-                   ArrayRef<wg::RingOp> rings, Block *role,
-                   const IRMapping &copy);
+/// A copy of a grid's program, in the block of one role.
+struct RoleCopy {
+  GridOp grid;
+  const RingPlan &plan;
+  Block *block;
+  IRMapping copy;
+};
 
-/// Turns `role`, a copy of `grid`'s program under `copy`, into its consumers.
-LogicalResult buildConsumer(GridOp grid, const RingPlan &plan, Block *role,
-                            const IRMapping &copy);
+/// Reduces `role` to filling `rings`.
+void buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings);
+
+/// Reduces `role` to storing what the consumers leave in rings.
+void buildStorer(const RoleCopy &role);
+
+/// Turns `role` into the consumers.
+LogicalResult buildConsumer(const RoleCopy &role);
 
 } // namespace mlir::swa
 

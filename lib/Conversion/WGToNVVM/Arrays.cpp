@@ -13,13 +13,13 @@ static Type getElementType(Value array) {
   return cast<MemRefType>(array.getType()).getElementType();
 }
 
-static Value locate(const Lowering &l, Value array, ArrayRef<Expr> indices) {
-  ImplicitLocOpBuilder &b = l.b;
+Value swa::locate(ImplicitLocOpBuilder &b, Kernel &kernel, Value array,
+                  ArrayRef<Expr> indices) {
   Expr offset = Expr::constant(b, b.getI64Type(), 0);
   for (auto [dim, index] : llvm::enumerate(indices))
     offset =
-        offset + index.to(b.getI64Type()) * l.kernel.getStride(b, array, dim);
-  Value base = l.kernel.getPointer(array);
+        offset + index.to(b.getI64Type()) * kernel.getStride(b, array, dim);
+  Value base = kernel.getPointer(array);
   return LLVM::GEPOp::create(b, base.getType(), getElementType(array), base,
                              ValueRange{offset});
 }
@@ -27,7 +27,7 @@ static Value locate(const Lowering &l, Value array, ArrayRef<Expr> indices) {
 static Value loadElement(const Lowering &l, Value array,
                          ArrayRef<Expr> indices) {
   return LLVM::LoadOp::create(l.b, getElementType(array),
-                              locate(l, array, indices));
+                              locate(l.b, l.kernel, array, indices));
 }
 
 static Replacement lowerDim(const Lowering &l, memref::DimOp op) {
@@ -57,24 +57,10 @@ forEachElement(const Lowering &l, OpTy op,
   ArrayRef<int64_t> box = op.getBox();
   bool isOneColumn = op.getTile().getType().getDimSize(1) == 1;
   size_t rowDims = box.size() - (isOneColumn ? 0 : 1);
-  auto isInside = [&](Expr index, unsigned dim) {
-    return (0 <= index) & (index < l.kernel.getSize(b, op.getArray(), dim));
-  };
-
   VectorType fragment = l.getFragment(op.getTile());
   for (int64_t half = 0; half < 2; ++half) {
-    SmallVector<Expr> indices = l.get(op.getIndices());
-    Expr row = l.kernel.getRow(b) + 8 * half;
-    Expr rowIsInside =
-        row < ShapedType::getNumElements(box.take_front(rowDims));
-    for (size_t dim = rowDims; dim-- > 0;) {
-      indices[dim] = indices[dim] + row % box[dim];
-      row = row / box[dim];
-      rowIsInside = rowIsInside & isInside(indices[dim], dim);
-      if (op.getDim() == dim)
-        rowIsInside = rowIsInside & (l.get(op.getBegin()) <= indices[dim]) &
-                      (indices[dim] < l.get(op.getEnd()));
-    }
+    auto [indices, rowIsInside] =
+        locateRow(l, op, l.kernel.getRow(b) + 8 * half, rowDims);
     if (isOneColumn) {
       access(half, rowIsInside, indices);
       continue;
@@ -85,7 +71,10 @@ forEachElement(const Lowering &l, OpTy op,
       if (element.half != half)
         continue;
       indices.back() = firstColumn + element.column;
-      access(index, rowIsInside & isInside(indices.back(), rowDims), indices);
+      access(index,
+             rowIsInside &
+                 l.kernel.isInside(b, op.getArray(), rowDims, indices.back()),
+             indices);
     }
   }
 }
@@ -118,7 +107,7 @@ static Replacement lowerStore(const Lowering &l, StoreOp op) {
         // The lanes of a quad hold the same single column.
         if (op.getTile().getType().getDimSize(1) == 1)
           inside = inside & equal(l.kernel.getColumn(b), 0);
-        Value pointer = locate(l, op.getArray(), indices);
+        Value pointer = locate(b, l.kernel, op.getArray(), indices);
         buildIf(b, inside, [&] {
           LLVM::StoreOp::create(b, elements.getElements()[index], pointer);
         });

@@ -119,9 +119,8 @@ static void buildConsumers(ImplicitLocOpBuilder &b, Kernel &kernel,
   buildFirstDeal(b, kernel, rings);
   inMember(kernel.getTeam() - 1, wg::PassTurnOp());
   moveHere(b, roles.getConsumer());
-  // No barrier is left half full, and no store loses its shared memory.
+  // No barrier is left half full.
   inMember(0, wg::TakeTurnOp());
-  buildStoreDrain(b);
 }
 
 /// Replaces `roles` with branches on the warp's number. ptxas moves registers

@@ -110,10 +110,6 @@ Value Kernel::getTensorMap(Value array, ArrayRef<int64_t> box) {
 // Shared memory
 //===----------------------------------------------------------------------===//
 
-wg::BufferType swa::getStagingType(wg::StoreOp store) {
-  return wg::BufferType::get(store.getTile().getType(), kWarpgroupRows);
-}
-
 int64_t Kernel::allocate(int64_t bytes, int64_t alignment) {
   auto offset = static_cast<int64_t>(llvm::alignTo(sharedBytes, alignment));
   sharedBytes = offset + bytes;
@@ -123,12 +119,6 @@ int64_t Kernel::allocate(int64_t bytes, int64_t alignment) {
 void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
   // The widest swizzle repeats after eight rows of 128 bytes.
   constexpr int64_t kBufferAlignment = 1024;
-  roles.walk([&](wg::StoreOp store) {
-    staging[store] =
-        allocate(team * BufferLayout(getStagingType(store)).getBytes(),
-                 kBufferAlignment);
-  });
-
   auto createVariable = [&]() -> Value {
     Value variable =
         LLVM::AllocaOp::create(b, LLVM::LLVMPointerType::get(b.getContext()),
@@ -143,10 +133,16 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
         static_cast<int64_t>(op.getStages()) * (op.getDealt() ? team : 1);
     ring.bufferBytes = BufferLayout(op.getType().getBuffer()).getBytes();
     ring.data = allocate(ring.buffers * ring.bufferBytes, kBufferAlignment);
-    ring.readerWarps = 1;
-    for (Operation *user : op->getUsers())
-      if (wg::isConsumer(wg::getRole(user)))
-        ring.readerWarps = op.getDealt() ? 4 : 4 * team;
+    SmallVector<Region *, 3> cycle = op.getCycle();
+    for (Region *role : cycle)
+      ring.warps.push_back(!wg::isConsumer(role) ? 1
+                           : op.getDealt()       ? 4
+                                                 : 4 * team);
+    for (Operation *user : op->getUsers()) {
+      Region *role = wg::getRole(user);
+      seats[user] = {llvm::find(cycle, role) - cycle.begin(),
+                     op.getDealt() && wg::isConsumer(role) ? team : 1};
+    }
     ring.next = createVariable();
     ring.phase = createVariable();
     ring.ownPhase = createVariable();
@@ -154,7 +150,8 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
   for (wg::RingOp op : ringOps) {
     Ring &ring = rings[op];
     ring.barriers =
-        allocate(2 * ring.buffers * Ring::kBarrierBytes, Ring::kBarrierBytes);
+        allocate(std::ssize(ring.warps) * ring.buffers * Ring::kBarrierBytes,
+                 Ring::kBarrierBytes);
     ring.ownBarrier = allocate(Ring::kBarrierBytes, Ring::kBarrierBytes);
   }
 }
@@ -235,6 +232,11 @@ void swa::waitForPhase(ImplicitLocOpBuilder &b, Expr barrier, Expr phase) {
   constexpr int64_t kSleepNanoseconds = 10'000'000;
   NVVM::MBarrierTryWaitParityOp::create(b, Kernel::toPointer(b, barrier), phase,
                                         getI32(b, kSleepNanoseconds));
+}
+
+void swa::syncAt(ImplicitLocOpBuilder &b, Expr barrier, int64_t threads) {
+  NVVM::BarrierOp::create(b, Type(), barrier, getI32(b, threads), nullptr,
+                          Value());
 }
 
 Value swa::toRegisters(ImplicitLocOpBuilder &b, Value fragment) {

@@ -12,28 +12,34 @@ namespace mlir::swa {
 
 /// The shared memory and the state of a ring.
 struct Ring {
-  /// Each buffer has a `full` barrier and, right behind it, an `empty` one.
   static constexpr int64_t kBarrierBytes = 8;
 
   int64_t buffers, bufferBytes;
-  /// Offsets in shared memory.
+  /// Offsets in shared memory. Each buffer has a barrier for each role in the
+  /// ring's cycle, on which that role waits for the one before it.
   int64_t data, barriers;
   /// A barrier on which the producer waits for its own copies.
   int64_t ownBarrier;
-  /// Warps that release each buffer.
-  int64_t readerWarps;
+  /// For each role in the cycle, the warps that hold a buffer together.
+  SmallVector<int64_t, 3> warps;
   /// Thread-local variables: the next buffer and how often, modulo two, the
   /// ring has wrapped; and the phase of `ownBarrier`.
   Value next, phase, ownPhase;
 };
 
-/// A `!wg.buffer`: the shared addresses of its first row and of its `full`
-/// barrier, and the phase in which that fills.
+/// The place of a role in a ring's cycle, and how many buffers it moves on by.
+struct Seat {
+  int64_t index, step;
+};
+
+/// A `!wg.buffer`: the shared addresses of its first row, of the barrier to
+/// wait on and of the one to pass it on with, and the phase to wait for.
 struct BufferHandle {
-  static constexpr unsigned kValues = 3;
+  static constexpr unsigned kValues = 4;
   BufferHandle(ImplicitLocOpBuilder &b, ValueRange values)
-      : data(b, values[0]), barrier(b, values[1]), phase(b, values[2]) {}
-  Expr data, barrier, phase;
+      : data(b, values[0]), ready(b, values[1]), done(b, values[2]),
+        phase(b, values[3]) {}
+  Expr data, ready, done, phase;
 };
 
 /// Parameters, shared memory and thread numbers of the kernel being lowered.
@@ -70,6 +76,10 @@ public:
   Value getPointer(Value array);
   Expr getSize(ImplicitLocOpBuilder &b, Value array, unsigned dim);
   Expr getStride(ImplicitLocOpBuilder &b, Value array, unsigned dim);
+  Expr isInside(ImplicitLocOpBuilder &b, Value array, unsigned dim,
+                Expr index) {
+    return (0 <= index) & (index < getSize(b, array, dim));
+  }
   /// The map that moves one panel of `box`.
   Value getTensorMap(Value array, ArrayRef<int64_t> box);
 
@@ -79,8 +89,8 @@ public:
   //===--- Shared memory --------------------------------------------------===//
 
   const Ring &getRing(Value ring) const { return rings.at(ring); }
-  /// The offset of the first warpgroup's staging buffer for `store`.
-  int64_t getStaging(wg::StoreOp store) const { return staging.at(store); }
+  /// Of the role in which a `wg.acquire` or a `wg.receive` runs.
+  Seat getSeat(Operation *op) const { return seats.at(op); }
   int64_t getSharedBytes() const { return sharedBytes; }
 
   /// The 32-bit address of an offset, and such an address as a pointer.
@@ -102,12 +112,9 @@ private:
   DenseMap<wg::ParameterAttr, Value> parameterValues;
   SmallVector<Value> tensorMaps;
   DenseMap<Value, Ring> rings;
-  DenseMap<Operation *, int64_t> staging;
+  DenseMap<Operation *, Seat> seats;
   int64_t sharedBytes = 0;
 };
-
-/// The buffer through which `store` passes its tile.
-wg::BufferType getStagingType(wg::StoreOp store);
 
 //===----------------------------------------------------------------------===//
 // Building blocks of thread programs
@@ -131,6 +138,11 @@ void zeroChunk(ImplicitLocOpBuilder &b, Expr address);
 /// One lane arrives for the warp.
 void arrive(ImplicitLocOpBuilder &b, Expr barrier);
 void waitForPhase(ImplicitLocOpBuilder &b, Expr barrier, Expr phase);
+/// Waits at a named barrier that counts `threads`.
+void syncAt(ImplicitLocOpBuilder &b, Expr barrier, int64_t threads);
+/// The address of an element of an argument.
+Value locate(ImplicitLocOpBuilder &b, Kernel &kernel, Value array,
+             ArrayRef<Expr> indices);
 /// A fragment of 16-bit elements as a vector of `i32`.
 Value toRegisters(ImplicitLocOpBuilder &b, Value fragment);
 /// `count` elements of `vector` from `first` on.
@@ -213,6 +225,26 @@ private:
   Kernel &kernel;
 };
 
+/// The indices of `row` of the box that `op` accesses, the column's unchanged,
+/// and whether they lie in the box, in the array and within the op's bounds.
+template <typename OpTy>
+std::pair<SmallVector<Expr>, Expr> locateRow(const Lowering &l, OpTy op,
+                                             Expr row, size_t rowDims) {
+  ArrayRef<int64_t> box = op.getBox();
+  SmallVector<Expr> indices = l.get(op.getIndices());
+  Expr inside = row < ShapedType::getNumElements(box.take_front(rowDims));
+  for (size_t dim = rowDims; dim-- > 0;) {
+    Expr &index = indices[dim];
+    index = index + row % box[dim];
+    row = row / box[dim];
+    inside = inside & l.kernel.isInside(l.b, op.getArray(), dim, index);
+    if (op.getDim() == dim)
+      inside = inside & (l.get(op.getBegin()) <= index) &
+               (index < l.get(op.getEnd()));
+  }
+  return {indices, inside};
+}
+
 void addArrayPatterns(KernelPatterns &patterns);
 void addProductPatterns(KernelPatterns &patterns);
 void addRingPatterns(KernelPatterns &patterns);
@@ -223,9 +255,6 @@ void addTransferPatterns(KernelPatterns &patterns);
 /// that then meet at a barrier.
 void buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
                     ArrayRef<wg::RingOp> rings);
-
-/// Waits until this thread's `wg.store`s have read their staging buffers.
-void buildStoreDrain(ImplicitLocOpBuilder &b);
 
 /// Starts the consumers at their first buffer of each dealt ring.
 void buildFirstDeal(ImplicitLocOpBuilder &b, Kernel &kernel,

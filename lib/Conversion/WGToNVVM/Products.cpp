@@ -108,9 +108,7 @@ static Replacement lowerAwait(const Lowering &l, wg::AwaitOp op) {
 static constexpr int64_t kTurnThreads = 2 * kWarpgroupThreads;
 
 static Replacement lowerTakeTurn(const Lowering &l, wg::TakeTurnOp) {
-  NVVM::BarrierOp::create(l.b, Type(),
-                          l.kernel.getTurnBarrier(l.kernel.getMember(l.b)),
-                          getI32(l.b, kTurnThreads), nullptr, Value());
+  syncAt(l.b, l.kernel.getTurnBarrier(l.kernel.getMember(l.b)), kTurnThreads);
   return {};
 }
 

@@ -1,8 +1,8 @@
 //===- Rings.cpp - Rings to barriers and phases ---------------------------===//
 //
 // Each role counts its way around a ring by itself. On lap `n`, a reader waits
-// for phase `n` of the buffer's `full` barrier, and the producer for phase
-// `n - 1` of its `empty` barrier, which a fresh barrier counts as past.
+// for phase `n` of its barrier of the buffer. The filler waits for phase `n -
+// 1` of its own, which a fresh barrier counts as past.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,8 +11,11 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static Expr getEmptyBarrier(const BufferHandle &buffer) {
-  return buffer.barrier + Ring::kBarrierBytes;
+/// The offset of the barrier on which the role at `seat` waits for `buffer`.
+static Expr getBarrier(const Ring &ring, Expr buffer, int64_t seat) {
+  int64_t seats = std::ssize(ring.warps);
+  return buffer * (seats * Ring::kBarrierBytes) +
+         (ring.barriers + seat % seats * Ring::kBarrierBytes);
 }
 
 void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
@@ -26,9 +29,8 @@ void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
     const Ring &ring = kernel.getRing(op);
     Expr thread = kernel.getThread(b);
     buildIf(b, thread < ring.buffers, [&] {
-      Expr full = thread * (2 * Ring::kBarrierBytes) + ring.barriers;
-      initialize(full, 1);
-      initialize(full + Ring::kBarrierBytes, ring.readerWarps);
+      for (auto [seat, warps] : llvm::enumerate(ring.warps))
+        initialize(getBarrier(ring, thread, seat + 1), warps);
     });
     buildIf(b, equal(thread, 0), [&] { initialize(ring.ownBarrier, 1); });
     if (op.getZeroed())
@@ -47,10 +49,11 @@ void swa::buildFirstDeal(ImplicitLocOpBuilder &b, Kernel &kernel,
       LLVM::StoreOp::create(b, kernel.getMember(b), kernel.getRing(op).next);
 }
 
-/// The ring's next buffer for this thread, which then moves on by `step`.
-static Replacement advance(const Lowering &l, Value ringValue, int64_t step) {
+/// The ring's next buffer for the role of `op`, which then moves on.
+static Replacement advance(const Lowering &l, Operation *op) {
   ImplicitLocOpBuilder &b = l.b;
-  const Ring &ring = l.kernel.getRing(ringValue);
+  const Ring &ring = l.kernel.getRing(op->getOperand(0));
+  auto [seat, step] = l.kernel.getSeat(op);
   Expr index(b, LLVM::LoadOp::create(b, b.getI32Type(), ring.next));
   Expr phase(b, LLVM::LoadOp::create(b, b.getI32Type(), ring.phase));
   if (step == ring.buffers) {
@@ -62,37 +65,32 @@ static Replacement advance(const Lowering &l, Value ringValue, int64_t step) {
         ring.next);
     LLVM::StoreOp::create(b, select(wraps, phase ^ 1, phase), ring.phase);
   }
-  return {
-      l.kernel.getAddress(b, index * ring.bufferBytes + ring.data),
-      l.kernel.getAddress(b, index * (2 * Ring::kBarrierBytes) + ring.barriers),
-      phase};
+  return {l.kernel.getAddress(b, index * ring.bufferBytes + ring.data),
+          l.kernel.getAddress(b, getBarrier(ring, index, seat)),
+          l.kernel.getAddress(b, getBarrier(ring, index, seat + 1)),
+          seat == 0 ? phase ^ 1 : phase};
 }
 
 static Replacement lowerAcquire(const Lowering &l, wg::AcquireOp op) {
-  Replacement values = advance(l, op.getRing(), 1);
+  Replacement values = advance(l, op);
   BufferHandle buffer(l.b, values);
-  waitForPhase(l.b, getEmptyBarrier(buffer), buffer.phase ^ 1);
+  waitForPhase(l.b, buffer.ready, buffer.phase);
   return values;
 }
 
-static Replacement lowerPublish(const Lowering &l, wg::PublishOp op) {
-  arrive(l.b, l.getBuffer(op.getBuffer()).barrier);
-  return {};
-}
-
 static Replacement lowerReceive(const Lowering &l, wg::ReceiveOp op) {
-  bool dealt = op.getRing().getDefiningOp<wg::RingOp>().getDealt();
-  return advance(l, op.getRing(), dealt ? l.kernel.getTeam() : 1);
+  return advance(l, op);
 }
 
 static Replacement lowerWait(const Lowering &l, wg::WaitOp op) {
   BufferHandle buffer = l.getBuffer(op.getBuffer());
-  waitForPhase(l.b, buffer.barrier, buffer.phase);
+  waitForPhase(l.b, buffer.ready, buffer.phase);
   return {};
 }
 
-static Replacement lowerRelease(const Lowering &l, wg::ReleaseOp op) {
-  arrive(l.b, getEmptyBarrier(l.getBuffer(op.getBuffer())));
+template <typename OpTy>
+static Replacement lowerPassOn(const Lowering &l, OpTy op) {
+  arrive(l.b, l.getBuffer(op.getBuffer()).done);
   return {};
 }
 
@@ -100,10 +98,11 @@ static Replacement lowerSlice(const Lowering &l, wg::SliceOp op) {
   BufferHandle buffer = l.getBuffer(op.getSource());
   Expr row = l.get(op.getIndex()) * op.getStep();
   return {buffer.data + BufferLayout(op.getType()).getOffset(row, 0),
-          buffer.barrier, buffer.phase};
+          buffer.ready, buffer.done, buffer.phase};
 }
 
 void swa::addRingPatterns(KernelPatterns &patterns) {
-  patterns.add(lowerAcquire, lowerPublish, lowerReceive, lowerWait,
-               lowerRelease, lowerSlice);
+  patterns.add(lowerAcquire, lowerReceive, lowerWait,
+               lowerPassOn<wg::PublishOp>, lowerPassOn<wg::ReleaseOp>,
+               lowerSlice);
 }

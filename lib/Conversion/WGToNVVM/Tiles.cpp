@@ -77,45 +77,58 @@ static Replacement lowerReduce(const Lowering &l, ReduceOp op) {
   return {vector::FromElementsOp::create(b, l.getFragment(op), rows)};
 }
 
-/// Builds a word for each row, with a bit for each of the thread's 32 elements
-/// among 128 columns. A score then costs one select, however many intervals
-/// there are.
-static Replacement lowerMask(const Lowering &l, MaskOp op) {
-  constexpr int64_t kWordColumns = 128, kWordElements = kWordColumns / 2;
+static Replacement lowerAny(const Lowering &l, AnyOp op) {
   ImplicitLocOpBuilder &b = l.b;
-  Expr scores = l.get(op.getScores());
-  int64_t elements = l.getFragment(op).getNumElements();
-  bool isOneColumn = op.getType().getDimSize(1) == 1;
-  Expr firstColumn = isOneColumn ? getI32(b, 0) : l.kernel.getColumn(b);
+  ValueRange flags =
+      vector::ToElementsOp::create(b, l.get(op.getSource())).getElements();
+  Expr any(b, flags.front());
+  for (Value flag : flags.drop_front())
+    any = any | Expr(b, flag);
+  return {NVVM::VoteSyncOp::create(b, b.getI1Type(), getI32(b, -1), any,
+                                   NVVM::VoteSyncKind::any)};
+}
 
-  Value result = scores;
-  for (int64_t first = 0; first < elements; first += kWordElements) {
-    // The bits of the elements in the columns before `bound`.
-    auto getBitsBefore = [&](Value bound) {
-      Expr start = firstColumn + 2 * first;
-      Expr columns = min(max(l.get(bound), start) - start, kWordColumns);
-      Expr count = (columns >> 3 << 1) + min(columns & 7, 2);
-      return ((1 << count.to(b.getI64Type())) - 1).to(b.getI32Type());
+/// Each of a thread's four places in a block of columns gets a word, with a bit
+/// for each block. A score then costs one select, however many intervals there
+/// are: ptxas turns bits that are tested in order into seven predicates at
+/// once.
+static Replacement lowerMask(const Lowering &l, MaskOp op) {
+  constexpr int64_t kWordBlocks = 32;
+  ImplicitLocOpBuilder &b = l.b;
+  SmallVector<Value> scores =
+      vector::ToElementsOp::create(b, l.get(op.getScores())).getElements();
+  VectorType fragment = l.getFragment(op);
+  int64_t places = std::min<int64_t>(4, fragment.getNumElements());
+  Expr threadColumn = places == 4 ? l.kernel.getColumn(b) : getI32(b, 0);
+
+  for (int64_t first = 0; first < std::ssize(scores); ++first) {
+    if (first % (places * kWordBlocks) >= places)
+      continue;
+    FragmentElement element(fragment, first);
+    int64_t wordColumn = element.column / 8 * 8;
+    // The bits of the blocks in which the place lies at or after `bound`. The
+    // two places of a row share the clamping.
+    auto getBitsFrom = [&](Value bound) {
+      Expr start(b, vector::ExtractOp::create(b, l.get(bound), element.half));
+      Expr origin = threadColumn + (wordColumn - 7);
+      Expr columns = min(max(start, origin + 7) - origin, 8 * kWordBlocks + 8);
+      Expr blocks = (columns - element.column % 8) >> 3;
+      return (-1 << blocks.to(b.getI64Type())).to(b.getI32Type());
     };
-    Expr words = Expr::constant(b, VectorType::get(2, b.getI32Type()), 0);
+    Expr word = getI32(b, 0);
     for (auto [begin, end] : llvm::zip_equal(op.getBegins(), op.getEnds()))
-      words = words | (getBitsBefore(end) & (getBitsBefore(begin) ^ -1));
-
-    int64_t count = std::min(kWordElements, elements - first);
-    Expr part(b, extractRun(b, scores, first, count));
-    auto fragment = cast<VectorType>(part.getType());
-    Expr bits = tabulate(b, fragment, [](FragmentElement element) {
-      return int64_t{1} << (element.column / 8 * 2 + element.column % 2);
-    });
-    Expr masked = select(equal(spreadRows(b, words, fragment) & bits, 0),
-                         -std::numeric_limits<double>::infinity(), part);
-    result = b.createOrFold<vector::InsertStridedSliceOp>(
-        masked, result, ArrayRef(first), ArrayRef<int64_t>(1));
+      word = word | (getBitsFrom(begin) & (getBitsFrom(end) ^ -1));
+    for (int64_t bit = 0, index = first;
+         bit < kWordBlocks && index < std::ssize(scores);
+         ++bit, index += places)
+      scores[index] = select(equal(word & (int64_t{1} << bit), 0),
+                             -std::numeric_limits<double>::infinity(),
+                             Expr(b, scores[index]));
   }
-  return {result};
+  return {vector::FromElementsOp::create(b, fragment, scores)};
 }
 
 void swa::addTilePatterns(KernelPatterns &patterns) {
   patterns.add(lowerConstant, lowerRowIndex, lowerBroadcast, lowerReduce,
-               lowerMask);
+               lowerAny, lowerMask);
 }

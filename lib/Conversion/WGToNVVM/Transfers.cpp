@@ -3,6 +3,7 @@
 #include "Kernel.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -23,6 +24,42 @@ static void forEachPanel(const Lowering &l, OpTy op,
     coordinates.front() = indices.back() + panel * panelColumns;
     move(panel, map, coordinates);
   }
+}
+
+/// Shares the chunks of the first `rows` of a buffer among the warp's lanes.
+/// All lanes take every step: after a loop that they leave apart, ptxas no
+/// longer trusts the producer's scalars to be uniform. Rare loops are not
+/// unrolled, since a producer has few registers.
+static void forEachChunk(const Lowering &l, int64_t rows, wg::BufferType type,
+                         bool isRare,
+                         function_ref<void(Expr row, Expr byte)> visit) {
+  constexpr int64_t kStepBytes = kWarpThreads * kChunkBytes;
+  ImplicitLocOpBuilder &b = l.b;
+  int64_t rowBytes = type.getRowBytes(), bytes = rows * rowBytes;
+  auto loop = scf::ForOp::create(b, getI32(b, 0), getI32(b, bytes),
+                                 getI32(b, kStepBytes));
+  if (isRare)
+    loop->setAttr("loop_annotation",
+                  LLVM::LoopAnnotationAttr::get(
+                      b.getContext(), {}, {}, {},
+                      LLVM::LoopUnrollAttr::get(b.getContext(),
+                                                /*disable=*/b.getBoolAttr(true),
+                                                {}, {}, {}, {}, {}, {}),
+                      {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  Expr byte =
+      Expr(b, loop.getInductionVar()) + l.kernel.getLane(b) * kChunkBytes;
+  if (bytes % kStepBytes != 0)
+    b.setInsertionPoint(scf::IfOp::create(b, byte < bytes).thenYield());
+  visit(byte / rowBytes, byte % rowBytes);
+}
+
+static Value locateChunk(const Lowering &l, Value buffer, Expr row, Expr byte) {
+  BufferLayout layout(cast<wg::BufferType>(buffer.getType()));
+  return Kernel::toPointer(l.b,
+                           l.getBuffer(buffer).data +
+                               layout.swizzle(layout.getOffset(row, byte)));
 }
 
 //===----------------------------------------------------------------------===//
@@ -64,7 +101,7 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
       buffer.data + layout.getOffset(static_cast<int64_t>(op.getRow()), 0);
   std::optional<uint64_t> dim = op.getDim();
   if (!dim) {
-    startCopy(l, op, data, buffer.barrier);
+    startCopy(l, op, data, buffer.done);
     return {};
   }
 
@@ -79,25 +116,22 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
   const Ring &ring =
       l.kernel.getRing(op.getBuffer().getDefiningOp<wg::AcquireOp>().getRing());
   Expr ownBarrier = l.kernel.getAddress(b, ring.ownBarrier);
-  startCopy(l, op, data, select(spills, ownBarrier, buffer.barrier));
+  startCopy(l, op, data, select(spills, ownBarrier, buffer.done));
   buildIf(b, spills, [&] {
     Expr phase(b, LLVM::LoadOp::create(b, b.getI32Type(), ring.ownPhase));
     LLVM::StoreOp::create(b, phase ^ 1, ring.ownPhase);
     arrive(b, ownBarrier);
     waitForPhase(b, ownBarrier, phase);
 
-    int64_t rowBytes = op.getBuffer().getType().getRowBytes();
     int64_t rowsPerIndex = wg::countRows(op.getBox().drop_front(*dim + 1));
-    buildLoop(b, l.kernel.getLane(b) * kChunkBytes,
-              wg::countRows(op.getBox()) * rowBytes, kWarpThreads * kChunkBytes,
-              [&](Expr byte) {
-                Expr row = byte / rowBytes;
-                Expr index = first + row / rowsPerIndex % count;
-                // Whole rows are cleared, so the swizzle does not matter.
-                buildIf(b, (index < begin) | (end <= index), [&] {
-                  zeroChunk(b, data + layout.getOffset(row, byte % rowBytes));
-                });
-              });
+    forEachChunk(l, wg::countRows(op.getBox()), op.getBuffer().getType(),
+                 /*isRare=*/true, [&](Expr row, Expr byte) {
+                   Expr index = first + row / rowsPerIndex % count;
+                   // Whole rows are cleared, so the swizzle does not matter.
+                   buildIf(b, (index < begin) | (end <= index), [&] {
+                     zeroChunk(b, data + layout.getOffset(row, byte));
+                   });
+                 });
     fenceAsyncProxy(b);
     syncWarp(b);
   });
@@ -122,29 +156,20 @@ static Replacement lowerPrefetch(const Lowering &l, wg::PrefetchOp op) {
 static Replacement lowerConvert(const Lowering &l, wg::ConvertOp op) {
   ImplicitLocOpBuilder &b = l.b;
   wg::BufferType from = op.getSource().getType(), to = op.getBuffer().getType();
-  auto locate = [&](Value buffer, Expr row, Expr byte) {
-    BufferLayout layout(cast<wg::BufferType>(buffer.getType()));
-    return Kernel::toPointer(b,
-                             l.getBuffer(buffer).data +
-                                 layout.swizzle(layout.getOffset(row, byte)));
-  };
   // Each lane turns half a chunk into a whole one.
   constexpr int64_t kElements = kChunkBytes / 2;
-  buildLoop(
-      b, l.kernel.getLane(b) * kElements, from.getRows() * from.getColumns(),
-      kWarpThreads * kElements, [&](Expr element) {
-        Expr row = element / from.getColumns();
-        Expr column = element % from.getColumns();
+  forEachChunk(
+      l, from.getRows(), to, /*isRare=*/false, [&](Expr row, Expr byte) {
         Value bytes = LLVM::LoadOp::create(
             b, VectorType::get(kElements, b.getI8Type()),
-            locate(op.getSource(), row, column), kElements);
+            locateChunk(l, op.getSource(), row, byte / 2), kElements);
         Expr narrow(
             b,
             arith::BitcastOp::create(
                 b, VectorType::get(kElements, from.getTile().getElementType()),
                 bytes));
         LLVM::StoreOp::create(b, narrow.to(to.getTile().getElementType()),
-                              locate(op.getBuffer(), row, column * 2),
+                              locateChunk(l, op.getBuffer(), row, byte),
                               kChunkBytes);
       });
   fenceAsyncProxy(b);
@@ -200,51 +225,89 @@ static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
   return {vector::BitCastOp::create(b, l.getFragment(op.getTile()), packed)};
 }
 
-static Replacement lowerStore(const Lowering &l, wg::StoreOp op) {
+static Replacement lowerWrite(const Lowering &l, wg::WriteOp op) {
   ImplicitLocOpBuilder &b = l.b;
-  wg::BufferType type = getStagingType(op);
-  BufferLayout layout(type);
-  Expr member = l.kernel.getMember(b);
-  Expr data = l.kernel.getAddress(b, member * layout.getBytes() +
-                                         l.kernel.getStaging(op));
-  auto syncWarpgroup = [&] {
-    NVVM::BarrierOp::create(b, Type(), l.kernel.getWarpgroupBarrier(member),
-                            getI32(b, kWarpgroupThreads), nullptr, Value());
-  };
-
-  // The previous store must have left the staging buffer.
-  buildStoreDrain(b);
-  syncWarpgroup();
+  // A slower warp's product may still be reading a buffer that is reused.
+  if (!op.getBuffer().getDefiningOp<wg::AcquireOp>())
+    syncAt(b, l.kernel.getWarpgroupBarrier(l.kernel.getMember(b)),
+           kWarpgroupThreads);
   Value registers = toRegisters(b, l.get(op.getTile()));
-  forEachMatrixStep(l, type, data, [&](int64_t step, Value pointer) {
-    auto four =
-        vector::ToElementsOp::create(b, extractRun(b, registers, 4 * step, 4));
-    NVVM::StMatrixOp::create(b, pointer, four.getElements(),
-                             NVVM::MMALayout::row, getMatrixShape(b),
-                             NVVM::LdStMatrixEltType::B16);
-  });
+  forEachMatrixStep(l, op.getBuffer().getType(),
+                    l.getBuffer(op.getBuffer()).data,
+                    [&](int64_t step, Value pointer) {
+                      auto four = vector::ToElementsOp::create(
+                          b, extractRun(b, registers, 4 * step, 4));
+                      NVVM::StMatrixOp::create(
+                          b, pointer, four.getElements(), NVVM::MMALayout::row,
+                          getMatrixShape(b), NVVM::LdStMatrixEltType::B16);
+                    });
   fenceAsyncProxy(b);
-  syncWarpgroup();
-
-  buildIf(b, equal(l.kernel.getWarpRow(b), 0), [&] {
-    buildInOneLane(b, [&] {
-      forEachPanel(
-          l, op, [&](int64_t panel, Value map, ValueRange coordinates) {
-            NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-                b, map, Kernel::toPointer(b, data + panel * layout.panelStride),
-                coordinates, /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
-                /*predicate=*/Value());
-          });
-      NVVM::CpAsyncBulkCommitGroupOp::create(b);
-    });
-  });
+  syncWarp(b);
   return {};
 }
 
-void swa::buildStoreDrain(ImplicitLocOpBuilder &b) {
-  NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
+//===----------------------------------------------------------------------===//
+// Shared to global memory
+//===----------------------------------------------------------------------===//
+
+static void storeByEngine(const Lowering &l, wg::StoreOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  BufferLayout layout(op.getBuffer().getType());
+  Expr data = l.getBuffer(op.getBuffer()).data;
+  buildInOneLane(b, [&] {
+    forEachPanel(l, op, [&](int64_t panel, Value map, ValueRange coordinates) {
+      NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+          b, map, Kernel::toPointer(b, data + panel * layout.panelStride),
+          coordinates, /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
+          /*predicate=*/Value());
+    });
+    NVVM::CpAsyncBulkCommitGroupOp::create(b);
+    NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
+  });
+}
+
+/// The copy engine needs the same alignment, so whole chunks can be stored.
+static void storeByLanes(const Lowering &l, wg::StoreOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  wg::BufferType type = op.getBuffer().getType();
+  size_t rowDims = op.getBox().size() - 1;
+  int64_t elementBytes = type.getRowBytes() / type.getColumns();
+  forEachChunk(
+      l, wg::countRows(op.getBox()), type, /*isRare=*/true,
+      [&](Expr row, Expr byte) {
+        auto [indices, inside] = locateRow(l, op, row, rowDims);
+        indices.back() = indices.back() + byte / elementBytes;
+        buildIf(b,
+                inside & l.kernel.isInside(b, op.getArray(), rowDims,
+                                           indices.back()),
+                [&] {
+                  Value chunk = LLVM::LoadOp::create(
+                      b, VectorType::get(4, b.getI32Type()),
+                      locateChunk(l, op.getBuffer(), row, byte), kChunkBytes);
+                  LLVM::StoreOp::create(
+                      b, chunk, locate(b, l.kernel, op.getArray(), indices),
+                      kChunkBytes);
+                });
+      });
+  syncWarp(b);
+}
+
+/// The copy engine stops only at the array's own ends.
+static Replacement lowerStore(const Lowering &l, wg::StoreOp op) {
+  std::optional<uint64_t> dim = op.getDim();
+  if (!dim) {
+    storeByEngine(l, op);
+    return {};
+  }
+  Expr first = l.get(op.getIndices()[*dim]);
+  Expr whole = (l.get(op.getBegin()) <= first) &
+               (first + op.getBox()[*dim] <= l.get(op.getEnd()));
+  buildIf(l.b, whole, [&] { storeByEngine(l, op); });
+  buildIf(l.b, whole ^ 1, [&] { storeByLanes(l, op); });
+  return {};
 }
 
 void swa::addTransferPatterns(KernelPatterns &patterns) {
-  patterns.add(lowerCopy, lowerPrefetch, lowerConvert, lowerRead, lowerStore);
+  patterns.add(lowerCopy, lowerPrefetch, lowerConvert, lowerRead, lowerWrite,
+               lowerStore);
 }

@@ -147,7 +147,7 @@ LogicalResult ScheduleAttr::verify(
     std::optional<int64_t> edgeTile, std::optional<int64_t> valueTile,
     std::optional<int64_t> stages, std::optional<int64_t> queryStages,
     std::optional<bool> /*overlap*/, std::optional<bool> /*takeTurns*/,
-    std::optional<bool> /*queryInRegisters*/) {
+    std::optional<bool> /*queryInRegisters*/, std::optional<bool> /*inPlace*/) {
   struct Rule {
     StringRef name;
     std::optional<int64_t> value;

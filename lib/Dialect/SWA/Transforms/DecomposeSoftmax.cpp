@@ -20,6 +20,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>
@@ -58,31 +59,101 @@ static Expr getRate(ImplicitLocOpBuilder &b, Expr max, double scale) {
                 std::exp2(std::ceil(std::log2(rate))));
 }
 
-static SmallVector<Value> decompose(ImplicitLocOpBuilder &b, SoftmaxStepOp op) {
+static Expr reduce(ImplicitLocOpBuilder &b, Combiner combiner, Value source,
+                   Value like) {
+  return {b, ReduceOp::create(b, like.getType(), combiner, source)};
+}
+
+/// `ifDue` where `due` holds, and else `otherwise`; without `due`, `ifDue`.
+static SmallVector<Value> buildIfDue(ImplicitLocOpBuilder &b, Value due,
+                                     function_ref<SmallVector<Value>()> ifDue,
+                                     ValueRange otherwise) {
+  if (!due)
+    return ifDue();
+  return scf::IfOp::create(
+             b, due,
+             [&](OpBuilder &, Location) { scf::YieldOp::create(b, ifDue()); },
+             [&](OpBuilder &, Location) { scf::YieldOp::create(b, otherwise); })
+      .getResults();
+}
+
+/// The products of a tile with the `rescale` of `step`, in its own block.
+static SmallVector<arith::MulFOp> findRescalings(SoftmaxStepOp step) {
+  SmallVector<arith::MulFOp> products;
+  for (auto product : step->getBlock()->getOps<arith::MulFOp>())
+    if (auto wide = product.getRhs().getDefiningOp<BroadcastOp>();
+        wide && wide.getSource() == step.getRescale())
+      products.push_back(product);
+  return products;
+}
+
+static SmallVector<Value> decompose(ImplicitLocOpBuilder &b, SoftmaxStepOp op,
+                                    bool lazy) {
+  // The log2 of the weight that raises the maximum. At twice the rate, the
+  // weights below it still fit in f16.
+  constexpr double kSlack = 6;
   double scale = op.getScale().convertToDouble();
   Expr scores(b, op.getScores()), oldMax(b, op.getMax()),
       oldSum(b, op.getSum());
   bool isFirst = matchPattern(oldMax.get(), m_NegInfFloat()) &&
                  matchPattern(oldSum.get(), m_AnyZeroFloat());
+  auto outgrows = [&](Expr top) {
+    return kSlack / (scale * log2e) < top - oldMax;
+  };
 
-  Expr newMax(b, ReduceOp::create(b, oldMax.getType(), Combiner::Max, scores));
-  if (!isFirst)
-    newMax = max(oldMax, newMax);
-  Expr rate = getRate(b, newMax, scale);
-  Expr shift = zeroIfEmpty(newMax * rate);
-  Expr rescale = exp2(oldMax * getRate(b, oldMax, scale) - shift);
+  Expr oldRate = getRate(b, oldMax, scale), oldShift = oldMax * oldRate;
+  Expr partialMax = reduce(b, Combiner::Max, scores, oldSum);
+  Value due =
+      lazy && !isFirst ? AnyOp::create(b, outgrows(partialMax)) : Value();
+
+  // A tile from an earlier step is rescaled in the same branch. One that this
+  // step makes may be a product still in flight, and gets a branch of its own.
+  SmallVector<arith::MulFOp> early, late;
+  if (due)
+    for (arith::MulFOp product : findRescalings(op))
+      (isa<BlockArgument>(product.getLhs()) ? early : late).push_back(product);
+
+  auto raiseMax = [&] {
+    Expr top = reduce(b, Combiner::Max, partialMax, oldMax);
+    if (!isFirst)
+      top = due ? select(outgrows(top), top, oldMax) : max(top, oldMax);
+    Expr rate = getRate(b, top, scale), shift = zeroIfEmpty(top * rate);
+    Expr rescale = exp2(oldShift - shift);
+    SmallVector<Value> raised = {top, rate, shift, rescale, oldSum * rescale};
+    for (arith::MulFOp product : early)
+      raised.push_back(Expr(b, product.getLhs()) * rescale);
+    return raised;
+  };
+  SmallVector<Value> kept = {oldMax, oldRate, zeroIfEmpty(oldShift),
+                             Expr::constant(b, oldMax.getType(), 1), oldSum};
+  for (arith::MulFOp product : early)
+    kept.push_back(product.getLhs());
+  SmallVector<Value> state = buildIfDue(b, due, raiseMax, kept);
+  Expr top(b, state[0]), rate(b, state[1]), shift(b, state[2]);
+  Expr rescale(b, state[3]), rescaledSum(b, state[4]);
+
+  for (auto [product, rescaled] :
+       llvm::zip_equal(early, ArrayRef(state).take_back(early.size())))
+    product.replaceAllUsesWith(rescaled);
+  for (arith::MulFOp product : late) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(product);
+    auto multiply = [&]() -> SmallVector<Value> {
+      return {Expr(b, product.getLhs()) * rescale};
+    };
+    product->replaceAllUsesWith(buildIfDue(b, due, multiply, product.getLhs()));
+  }
+
   Expr weights = exp2(fma(scores, rate, negate(shift)));
-  Expr newSum(b, ReduceOp::create(b, oldSum.getType(), Combiner::Add, weights));
-  if (!isFirst)
-    newSum = fma(oldSum, rescale, newSum);
-  return {weights, rescale, newMax, newSum};
+  Expr sum = reduce(b, Combiner::Add, weights, oldSum);
+  return {weights, rescale, top, isFirst ? sum : rescaledSum + sum};
 }
 
 static SmallVector<Value> decompose(ImplicitLocOpBuilder &b,
                                     SoftmaxFinishOp op) {
   double scale = op.getScale().convertToDouble();
   Expr top(b, op.getMax());
-  Expr sum(b, ReduceOp::create(b, top.getType(), Combiner::Add, op.getSum()));
+  Expr sum = reduce(b, Combiner::Add, op.getSum(), top);
 
   // The log2 of the factor that the row's weights share.
   Expr rate = getRate(b, top, scale), finiteTop = zeroIfEmpty(top);
@@ -106,13 +177,16 @@ static SmallVector<Value> decompose(ImplicitLocOpBuilder &b,
 namespace {
 struct DecomposeSoftmax
     : swa::impl::DecomposeSoftmaxPassBase<DecomposeSoftmax> {
+  using Base::Base;
+
   void runOnOperation() override {
-    auto replace = [](auto op) {
+    auto replace = [](auto op, auto... options) {
       ImplicitLocOpBuilder b(op.getLoc(), op);
-      op->replaceAllUsesWith(decompose(b, op));
+      op->replaceAllUsesWith(decompose(b, op, options...));
       op->erase();
     };
-    getOperation()->walk([&](SoftmaxStepOp op) { replace(op); });
+    getOperation()->walk(
+        [&](SoftmaxStepOp op) { replace(op, lazy.getValue()); });
     getOperation()->walk([&](SoftmaxFinishOp op) { replace(op); });
   }
 };

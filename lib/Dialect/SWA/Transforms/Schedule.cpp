@@ -21,12 +21,13 @@ void Schedule::pin(ScheduleAttr pinned) {
   overlap = pinned.getOverlap().value_or(overlap);
   takeTurns = pinned.getTakeTurns().value_or(takeTurns);
   queryInRegisters = pinned.getQueryInRegisters().value_or(queryInRegisters);
+  inPlace = pinned.getInPlace().value_or(inPlace);
 }
 
 ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
   return ScheduleAttr::get(context, queryTile, heads, team, keyTile, edgeTile,
                            valueTile, stages, queryStages, overlap, takeTurns,
-                           queryInRegisters);
+                           queryInRegisters, inPlace);
 }
 
 FailureOr<Schedule> Schedule::of(AttentionOp op) {
@@ -55,7 +56,8 @@ Schedule swa::chooseForCPU(AttentionOp op) {
                     .queryStages = 1,
                     .overlap = false,
                     .takeTurns = false,
-                    .queryInRegisters = false};
+                    .queryInRegisters = false,
+                    .inPlace = false};
   schedule.pin(op.getScheduleAttr());
   schedule.heads = std::gcd(group, schedule.queryTile);
   schedule.edgeTile = schedule.keyTile;

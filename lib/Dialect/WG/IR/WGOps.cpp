@@ -96,24 +96,42 @@ LogicalResult RolesOp::verify() {
 // Rings
 //===----------------------------------------------------------------------===//
 
+SmallVector<Region *, 3> RingOp::getCycle() {
+  SmallVector<Region *, 3> fillers, readers;
+  for (Operation *user : getRing().getUsers()) {
+    auto &roles = isa<AcquireOp>(user) ? fillers : readers;
+    Region *role = getRole(user);
+    if (role && !llvm::is_contained(roles, role))
+      roles.insert(isConsumer(role) ? roles.begin() : roles.end(), role);
+  }
+  llvm::append_range(fillers, readers);
+  return fillers;
+}
+
 LogicalResult RingOp::verify() {
-  Region *writer = nullptr, *reader = nullptr;
+  SmallPtrSet<Region *, 2> fillers;
   for (Operation *user : getRing().getUsers()) {
     if (!isa<AcquireOp, ReceiveOp>(user))
       return emitOpError() << "is used by '" << user->getName()
                            << "'; expected 'wg.acquire' or 'wg.receive'";
-    Region *&role = isa<AcquireOp>(user) ? writer : reader;
-    if (role && role != getRole(user))
-      return emitOpError() << "is "
-                           << (isa<AcquireOp>(user) ? "filled" : "read")
-                           << " by several roles; expected one";
-    role = getRole(user);
+    if (isa<AcquireOp>(user))
+      fillers.insert(getRole(user));
   }
-  if (!writer != !reader || (writer && writer == reader))
+  SmallVector<Region *, 3> cycle = getCycle();
+  if (cycle.empty())
+    return success();
+  if (fillers.size() != 1 || cycle.size() < 2 ||
+      llvm::count(cycle, cycle[0]) > 1)
     return emitOpError() << "needs one role that fills it and another that "
                          << "reads it";
-  if (getDealt() && reader && !isConsumer(reader))
-    return emitOpError() << "is dealt; expected the consumers to read it";
+  if (cycle.size() > (isConsumer(cycle[1]) ? 3 : 2))
+    return emitOpError() << "has " << cycle.size() - 1 << " readers; expected "
+                         << "one, or the consumers and then a producer";
+  bool consumersWrite = isConsumer(cycle[0]) || cycle.size() == 3;
+  if (consumersWrite && !getDealt() &&
+      cast<RolesOp>(cycle[0]->getParentOp()).getTeam() > 1)
+    return emitOpError() << "is written by several warpgroups; expected it to "
+                         << "be dealt";
   return success();
 }
 
@@ -236,5 +254,6 @@ LogicalResult StoreOp::verify() {
   if (failed(verifyCopyable(*this, getArray().getType(), getBox())))
     return failure();
   return swa::verifyBox(*this, getArray().getType(), getIndices(), getBox(),
-                        getTile().getType(), nullptr, nullptr, std::nullopt);
+                        getBuffer().getType().getTile(), getBegin(), getEnd(),
+                        getDim());
 }

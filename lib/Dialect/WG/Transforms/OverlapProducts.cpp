@@ -4,6 +4,7 @@
 #include "swa/Dialect/WG/Transforms/Passes.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace mlir::wg {
 #define GEN_PASS_DEF_OVERLAPPRODUCTSPASS
@@ -13,6 +14,16 @@ namespace mlir::wg {
 using namespace mlir;
 using namespace mlir::wg;
 
+/// Whether `op` must come after `await`. Its registers aside, a product may be
+/// in flight across a branch of plain arithmetic.
+static bool mustFollow(Operation *op, AwaitOp await) {
+  return isa<AwaitOp, LoopLikeOpInterface>(op) ||
+         op->hasTrait<OpTrait::IsTerminator>() ||
+         (op->getNumRegions() > 0 && !isMemoryEffectFree(op)) ||
+         llvm::any_of(await->getUsers(),
+                      [&](Operation *user) { return op->isAncestor(user); });
+}
+
 static void delay(AwaitOp await) {
   // A release may give back a buffer that the product reads.
   SmallVector<Operation *> moved = {await};
@@ -20,9 +31,7 @@ static void delay(AwaitOp await) {
   for (; next; next = next->getNextNode()) {
     if (isa<ReleaseOp>(next))
       moved.push_back(next);
-    else if (isa<AwaitOp>(next) || next->getNumRegions() > 0 ||
-             next->hasTrait<OpTrait::IsTerminator>() ||
-             llvm::is_contained(next->getOperands(), await.getTile()))
+    else if (mustFollow(next, await))
       break;
   }
   Block *block = await->getBlock();

@@ -83,7 +83,8 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
     SWA_Count<"buffers for each member's own tiles">:$query_stages,
     SWA_Switch<"run a tile's softmax beside the previous product">:$overlap,
     SWA_Switch<"members start their products in turn">:$take_turns,
-    SWA_Switch<"keep the query tile in registers">:$query_in_registers);
+    SWA_Switch<"keep the query tile in registers">:$query_in_registers,
+    SWA_Switch<"the output leaves through the queries' buffer">:$in_place);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

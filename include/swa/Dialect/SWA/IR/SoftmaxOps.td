@@ -13,9 +13,9 @@ def SWA_SoftmaxStepOp : SWA_Op<"softmax_step", [
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
   let summary = "Adds a tile of scores to a running softmax";
   let description = [{
-    The state of each row is `max`, its largest score so far, and `sum`, its
-    weights so far as one or more partial sums. An empty state is minus
-    infinity and zero.
+    The state of each row is `max`, a score so far that is the largest or
+    nearly so, and `sum`, its weights so far as one or more partial sums. An
+    empty state is minus infinity and zero.
 
     `weights` is `exp(scale * (scores - new_max))`, times a factor near one
     that is common to the row and that `swa.softmax_finish` removes. Whatever

@@ -212,6 +212,18 @@ def SWA_ReduceOp : SWA_Op<"reduce", [Pure]> {
   let hasVerifier = 1;
 }
 
+def SWA_AnyOp : SWA_Op<"any", [Pure]> {
+  let summary = "Whether a tile holds a true element";
+  let description = [{
+    Guards work that few rows need. A target may answer for each group of rows
+    by itself, so a branch on the result must give a row without a true element
+    the same values either way, and may hold no load, store or product.
+  }];
+  let arguments = (ins SWA_TileOf<[I1]>:$source);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
 def SWA_MaskOp : SWA_Op<"mask", [
     Pure, SameVariadicOperandSize, AllTypesMatch<["scores", "result"]>]> {
   let summary = "Sets the scores of hidden keys to minus infinity";

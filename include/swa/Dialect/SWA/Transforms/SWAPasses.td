@@ -46,9 +46,16 @@ def DecomposeSoftmaxPass : Pass<"swa-decompose-softmax"> {
     Replaces `swa.softmax_step` and `swa.softmax_finish` with reductions and
     elementwise ops. A score costs one `max`, one `fma`, one `exp2` and one
     addition, and no score that fits in f32 overflows.
+
+    With `lazy`, a row keeps its maximum until a weight would pass 64. Finding
+    the row's maximum and rescaling then lie in branches that are seldom taken.
   }];
+  let options = [
+    Option<"lazy", "lazy", "bool", "false", "Raise a row's maximum only when due">
+  ];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect"
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect"
   ];
 }
 

@@ -12,7 +12,7 @@ namespace mlir::swa {
 struct Schedule {
   int64_t queryTile, heads, team, keyTile, edgeTile, valueTile;
   int64_t stages, queryStages;
-  bool overlap, takeTurns, queryInRegisters;
+  bool overlap, takeTurns, queryInRegisters, inPlace;
 
   /// The schedule of `op`, which must be complete and fit the op's heads.
   static FailureOr<Schedule> of(AttentionOp op);

@@ -38,7 +38,8 @@ def WG_RolesOp : WG_Op<"roles", [
     HasParent<"::mlir::gpu::GPUFuncOp">]> {
   let summary = "Runs producers and consumers side by side";
   let description = [{
-    One warp runs each of up to four `producers`, and `team` warpgroups run
+    One warp runs each of up to four `producers`, which move data,
+    and `team` warpgroups run
     `consumer`. This is the last op of a kernel; before it come only rings and
     scalar arithmetic. `take_turns` asks `wg-overlap-products` for turns.
 
@@ -97,9 +98,12 @@ def WG_MemberOp : WG_Op<"member", [Pure, WG_InConsumer]> {
 def WG_RingOp : WG_Op<"ring", [HasParent<"::mlir::gpu::GPUFuncOp">]> {
   let summary = "Allocates a ring of buffers in shared memory";
   let description = [{
-    One producer fills the ring and one role reads it, both in order. Every
+    One role fills the ring and another reads it, both in order. Every
     consumer warpgroup receives every buffer, unless the ring is `dealt`: then
     the buffers go to the warpgroups in turn, and each has `stages` of them.
+    If both the consumers and a producer read the ring, the producer receives
+    each buffer after them, with what they wrote into it.
+
     A `zeroed` ring starts as zeros, for rows that no copy writes.
   }];
   let arguments = (ins
@@ -111,10 +115,14 @@ def WG_RingOp : WG_Op<"ring", [HasParent<"::mlir::gpu::GPUFuncOp">]> {
     qualified(type($ring))
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The roles through which each buffer passes, starting with its filler.
+    SmallVector<Region *, 3> getCycle();
+  }];
 }
 
 def WG_AcquireOp : WG_Op<"acquire", [
-    WG_InProducer,
+    WG_InRole,
     TypesMatchWith<"the result is a buffer of the ring", "ring", "buffer",
                    "::llvm::cast<RingType>($_self).getBuffer()">]> {
   let summary = "Waits until the ring's next buffer is free, to fill it";
@@ -152,6 +160,24 @@ def WG_PrefetchOp : WG_Op<"prefetch", [WG_InProducer]> {
   let hasVerifier = 1;
 }
 
+def WG_StoreOp : WG_Op<"store", [WG_InProducer, AttrSizedOperandSegments]> {
+  let summary = "Copies a buffer to a box of an array";
+  let description = [{
+    Writes like `swa.store`, to an array that `wg.copy` could read, and returns
+    once the buffer has been read.
+  }];
+  let arguments = (ins
+    WG_Buffer:$buffer,
+    AnyStridedMemRef:$array, Variadic<I32>:$indices, DenseI64ArrayAttr:$box,
+    Optional<I32>:$begin, Optional<I32>:$end, OptionalAttr<I64Attr>:$dim);
+  let assemblyFormat = [{
+    $buffer `,` $array `[` $indices `]` `box` $box
+    (`within` $begin^ `to` $end `along` $dim)?
+    attr-dict `:` qualified(type($buffer)) `,` type($array)
+  }];
+  let hasVerifier = 1;
+}
+
 def WG_ConvertOp : WG_Op<"convert", [WG_InProducer]> {
   let summary = "Widens the fp8 rows of one buffer into another";
   let arguments = (ins WG_Buffer:$source, WG_Buffer:$buffer);
@@ -167,7 +193,7 @@ class WG_BufferOp<string mnemonic, Trait role> : WG_Op<mnemonic, [role]> {
   let assemblyFormat = "$buffer attr-dict `:` qualified(type($buffer))";
 }
 
-def WG_PublishOp : WG_BufferOp<"publish", WG_InProducer> {
+def WG_PublishOp : WG_BufferOp<"publish", WG_InRole> {
   let summary = "Hands a buffer to its readers, once its copies have landed";
 }
 
@@ -190,7 +216,7 @@ def WG_WaitOp : WG_BufferOp<"wait", WG_InRole> {
 }
 
 def WG_ReleaseOp : WG_BufferOp<"release", WG_InRole> {
-  let summary = "Gives a buffer back; no product may still be reading it";
+  let summary = "Passes a buffer on; no product may still be reading it";
 }
 
 def WG_SliceOp : WG_Op<"slice", [Pure]> {
@@ -223,6 +249,17 @@ def WG_ReadOp : WG_Op<"read", [
   let assemblyFormat = "$buffer attr-dict `:` qualified(type($buffer))";
 }
 
+def WG_WriteOp : WG_Op<"write", [
+    WG_InConsumer,
+    TypesMatchWith<"the operand is the buffer's tile", "buffer", "tile",
+                   "::llvm::cast<BufferType>($_self).getTile()">]> {
+  let summary = "Writes a tile into a buffer that this warpgroup alone holds";
+  let arguments = (ins SWA_TileOf<[F16, BF16]>:$tile, WG_Buffer:$buffer);
+  let assemblyFormat = [{
+    $tile `into` $buffer attr-dict `:` qualified(type($buffer))
+  }];
+}
+
 def WG_MmaOp : WG_Op<"mma", [
     WG_InConsumer,
     OptionalTypesMatchWith<"the addend is shaped like the product", "future",
@@ -253,20 +290,6 @@ def WG_AwaitOp : WG_Op<"await", [
   let arguments = (ins WG_Future:$future);
   let results = (outs SWA_F32Tile:$tile);
   let assemblyFormat = "$future attr-dict `:` qualified(type($future))";
-  let hasVerifier = 1;
-}
-
-def WG_StoreOp : WG_Op<"store", [WG_InConsumer]> {
-  let summary = "Stores a tile through shared memory, without waiting";
-  let description = [{
-    Writes like `swa.store`, to an array that `wg.copy` could read.
-  }];
-  let arguments = (ins SWA_TileOf<[F16, BF16]>:$tile, AnyStridedMemRef:$array,
-                       Variadic<I32>:$indices, DenseI64ArrayAttr:$box);
-  let assemblyFormat = [{
-    $tile `,` $array `[` $indices `]` `box` $box attr-dict `:` type($tile) `,`
-    type($array)
-  }];
   let hasVerifier = 1;
 }
 
