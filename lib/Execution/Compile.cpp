@@ -45,17 +45,24 @@ std::unique_ptr<MLIRContext> mlir::swa::createContext() {
   return context;
 }
 
-FailureOr<Kernels<std::string>> mlir::swa::compileToPTX(func::FuncOp func,
-                                                        StringRef chip) {
-  // The passes may replace `func`.
+/// Runs a GPU pipeline on the module around `func`, which it may replace.
+static FailureOr<::swa::LaunchPlan>
+lowerToKernels(func::FuncOp func, StringRef chip,
+               void (*buildPipeline)(OpPassManager &, StringRef)) {
   auto module = func->getParentOfType<ModuleOp>();
   StringAttr name = func.getSymNameAttr();
   PassManager pm(func.getContext());
-  buildLowerToPTX(pm, chip);
+  buildPipeline(pm, chip);
   if (failed(pm.run(module)))
     return failure();
+  return getLaunchPlan(module.lookupSymbol<func::FuncOp>(name));
+}
+
+FailureOr<Kernels<std::string>> mlir::swa::compileToPTX(func::FuncOp func,
+                                                        StringRef chip) {
+  auto module = func->getParentOfType<ModuleOp>();
   FailureOr<::swa::LaunchPlan> plan =
-      getLaunchPlan(module.lookupSymbol<func::FuncOp>(name));
+      lowerToKernels(func, chip, buildLowerToPTX);
   if (failed(plan))
     return failure();
   FailureOr<StringRef> ptx = getPTX(module);
@@ -106,8 +113,14 @@ mlir::swa::loadCode(StringRef code, const Target &target) {
 
 FailureOr<std::unique_ptr<Executable>>
 mlir::swa::compile(func::FuncOp func, const Target &target) {
-  if (target.kind == Target::Kind::Simulator)
-    return compileForSimulator(func, target.chip, target.simulator);
+  if (target.kind == Target::Kind::Simulator) {
+    auto module = func->getParentOfType<ModuleOp>();
+    FailureOr<::swa::LaunchPlan> plan =
+        lowerToKernels(func, target.chip, buildLowerToThreads);
+    if (failed(plan))
+      return failure();
+    return compileForSimulator(module, std::move(*plan), target.simulator);
+  }
   Location loc = func.getLoc();
   FailureOr<std::string> code = compileToCode(func, target);
   if (failed(code))

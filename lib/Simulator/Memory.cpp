@@ -54,17 +54,18 @@ void SharedMemory::record(Thread &thread, Direction direction,
                           size_t chunkIndex, const Use &use) {
   Chunk &chunk = chunks[chunkIndex];
   const Clock &clock = thread.warp.clock;
-  auto describe = [&](uint16_t bytes, const char *problem) {
-    return formatv("{0} shared memory at offset {1}, {2}", getVerb(direction),
-                   chunkIndex * kChunkBytes + llvm::countr_zero(bytes),
-                   std::move(problem));
+  auto fail = [&](uint16_t bytes, const char *problem, const Instruction *other,
+                  const llvm::Twine &note) {
+    thread.fail(
+        formatv("{0} shared memory at offset {1}, {2}", getVerb(direction),
+                chunkIndex * kChunkBytes + llvm::countr_zero(bytes), problem),
+        other, note);
   };
   auto failAgainst = [&](const Use &earlier, Direction earlierDirection,
                          const char *problem) {
-    thread.fail(describe(earlier.bytes & use.bytes, problem),
-                earlier.instruction,
-                formatv("in warp {0} {1} it", unsigned{earlier.warp},
-                        getVerb(earlierDirection)));
+    fail(earlier.bytes & use.bytes, problem, earlier.instruction,
+         formatv("in warp {0} {1} it", unsigned{earlier.warp},
+                 getVerb(earlierDirection)));
   };
   auto checkOrder = [&](const Use &earlier, Direction earlierDirection) {
     if ((earlier.bytes & use.bytes) != 0 && !clock.knows(earlier.moment))
@@ -98,7 +99,7 @@ void SharedMemory::record(Thread &thread, Direction direction,
   }
 
   if (uint16_t missing = use.bytes & ~written)
-    thread.fail(describe(missing, "which was never written"));
+    fail(missing, "which was never written", nullptr, {});
   for (Use &read : chunk.reads) {
     if (read.moment.timeline == use.moment.timeline && supersede(read)) {
       read = use;

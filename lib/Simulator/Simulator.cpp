@@ -4,7 +4,6 @@
 
 #include "HostKernels.h"
 #include "TensorCopy.h"
-#include "swa/Compiler/Pipelines.h"
 
 #include "llvm/Support/Parallel.h"
 
@@ -81,27 +80,17 @@ SimulatedExecutable::runLaunch(const ::swa::KernelLaunch &launch, Kernel kernel,
 }
 
 FailureOr<std::unique_ptr<Executable>>
-mlir::swa::compileForSimulator(func::FuncOp entry, StringRef chip,
+mlir::swa::compileForSimulator(ModuleOp module, ::swa::LaunchPlan plan,
                                const SimulatorOptions &options) {
   if (options.multiprocessors < 1 ||
       options.multiprocessors > kMaxMultiprocessors)
-    return emitError(entry.getLoc())
+    return emitError(module.getLoc())
            << "the simulator is asked for " << options.multiprocessors
            << " multiprocessors; expected 1 to " << kMaxMultiprocessors;
 
-  auto module = entry->getParentOfType<ModuleOp>();
-  StringAttr name = entry.getSymNameAttr();
-  PassManager pm(module.getContext());
-  buildLowerToThreads(pm, chip);
-  if (failed(pm.run(module)))
-    return failure();
-  FailureOr<::swa::LaunchPlan> plan =
-      getLaunchPlan(module.lookupSymbol<func::FuncOp>(name));
-  if (failed(plan))
-    return failure();
-  FailureOr<HostKernels> code = HostKernels::compile(module, *plan);
+  FailureOr<HostKernels> code = HostKernels::compile(module, plan);
   if (failed(code))
     return failure();
-  return {std::make_unique<SimulatedExecutable>(std::move(*plan),
+  return {std::make_unique<SimulatedExecutable>(std::move(plan),
                                                 std::move(*code), options)};
 }

@@ -11,17 +11,17 @@
 #define SWA_SIMULATOR_SIMULATOR_H
 
 #include "swa/Execution/Executable.h"
+#include "swa/Runtime/LaunchPlan.h"
 #include "swa/Simulator/Options.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::swa {
 
-/// Lowers the module around `entry` to thread level, in place, and compiles
-/// `entry` for the simulator. Reports failures as diagnostics. The result may
-/// outlive the context.
+/// Compiles the launches of `plan`, whose kernels `module` holds at thread
+/// level. Reports failures as diagnostics. The result may outlive the context.
 FailureOr<std::unique_ptr<Executable>>
-compileForSimulator(func::FuncOp entry, StringRef chip,
+compileForSimulator(ModuleOp module, ::swa::LaunchPlan plan,
                     const SimulatorOptions &options);
 
 } // namespace mlir::swa
