@@ -105,11 +105,11 @@ LogicalResult ConsumerBuilder::convert(Block *block) {
 
 LogicalResult ConsumerBuilder::convert(DotOp dot) {
   if (!getBufferType(dot.getRhsMutable().get()))
-    return dot.emitOpError() << "needs its right factor in shared memory; "
-                                "expected a load of f16, "
-                             << "bf16 or widened fp8 from an array whose last "
-                                "stride is 1, with a "
-                             << "multiple of 8 rows of a multiple of 32 bytes";
+    return dot.emitOpError()
+           << "needs its right factor in shared memory; expected a load of "
+              "f16, "
+           << "bf16 or widened fp8, with a multiple of 8 rows of a multiple of "
+           << "32 bytes";
   if (lhsInRegisters)
     read(dot.getLhsMutable());
   read(dot.getAccMutable());

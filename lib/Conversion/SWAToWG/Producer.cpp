@@ -24,6 +24,12 @@ static void copyLoads(ImplicitLocOpBuilder &b, ArrayRef<LoadOp> loads,
   wg::PublishOp::create(b, buffer);
 }
 
+static void prefetch(ImplicitLocOpBuilder &b, LoadOp load) {
+  if (wg::isCopyable(load.getArray().getType(), load.getBox()))
+    wg::PrefetchOp::create(b, load.getArray(), load.getIndices(),
+                           load.getBox());
+}
+
 static void widen(ImplicitLocOpBuilder &b, Fill fill) {
   int64_t rows = cast<ShapedType>(fill.tile.getType()).getDimSize(0);
   Value narrow = wg::ReceiveOp::create(
@@ -88,8 +94,7 @@ static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
   if (fill.ring.getDealt() && fill.ring.getStages() == 1)
     withLoads([&](ArrayRef<LoadOp> loads) {
       for (LoadOp load : loads)
-        wg::PrefetchOp::create(b, load.getArray(), load.getIndices(),
-                               load.getBox());
+        prefetch(b, load);
     });
   withLoads([&](ArrayRef<LoadOp> loads) { copyLoads(b, loads, ring); });
 }

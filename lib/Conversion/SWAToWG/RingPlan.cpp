@@ -3,7 +3,7 @@
 // Tiles of one width that the whole team reads in passing share a ring, so keys
 // and values alternate in it and any number of stages is useful. A tile gets a
 // ring of its own if it would hold up that queue: because each member has a
-// different one, or because it stays while a loop runs.
+// different one, or because it stays while others pass.
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,13 +36,13 @@ static void addVarying(Value value, DenseSet<Operation *> &varying) {
 
 /// The tile that `load` becomes before any consumer has to touch it.
 static std::optional<Fill> findFill(LoadOp load) {
-  auto isCopyable = [](Value part) {
+  auto fitsBuffer = [](Value part) {
     auto load = part.getDefiningOp<LoadOp>();
-    return load && wg::isCopyable(load.getArray().getType(), load.getBox()) &&
+    return load && wg::fitsBuffer(load.getArray().getType(), load.getBox()) &&
            load.getType().getDimSize(0) % 8 == 0 &&
            load.getType().getDimSize(1) > 1;
   };
-  if (!isCopyable(load))
+  if (!fitsBuffer(load))
     return std::nullopt;
   Fill fill{load, {load}, nullptr, nullptr, false};
   auto getSoleUser = [&]() -> Operation * {
@@ -51,7 +51,7 @@ static std::optional<Fill> findFill(LoadOp load) {
 
   if (auto concat = dyn_cast_if_present<ConcatOp>(getSoleUser());
       concat && llvm::all_of(concat.getParts(), [&](Value part) {
-        return isCopyable(part) && part.hasOneUse() &&
+        return fitsBuffer(part) && part.hasOneUse() &&
                part.getParentBlock() == concat->getBlock();
       })) {
     if (concat.getParts().front() != load)
@@ -71,11 +71,13 @@ static std::optional<Fill> findFill(LoadOp load) {
   return fill;
 }
 
-/// Whether `tile` is read in a region below its own block.
-static bool staysDuringLoop(Value tile) {
+/// Whether `tile` is a left factor, or is read in a region below its own block.
+static bool stays(Value tile) {
   return llvm::any_of(tile.getUsers(), [&](Operation *user) {
+    auto dot = dyn_cast<DotOp>(user);
     return user->getBlock() != tile.getParentBlock() ||
-           (isa<SliceOp>(user) && staysDuringLoop(user->getResult(0)));
+           (dot && dot.getLhs() == tile) ||
+           (isa<SliceOp>(user) && stays(user->getResult(0)));
   });
 }
 
@@ -154,7 +156,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
     bool padded = llvm::any_of(fill->loads, [](LoadOp part) {
       return wg::countRows(part.getBox()) < part.getType().getDimSize(0);
     });
-    bool ownRing = dealt || padded || staysDuringLoop(fill->tile);
+    bool ownRing = dealt || padded || stays(fill->tile);
     fill->hasOwnRing = ownRing;
     fill->ring = ownRing ? createRing(tile, ownStages, dealt, padded)
                          : getSharedRing(tile, stages);

@@ -20,7 +20,10 @@ Value swa::locate(ImplicitLocOpBuilder &b, Kernel &kernel, Value array,
     offset =
         offset + index.to(b.getI64Type()) * kernel.getStride(b, array, dim);
   Value base = kernel.getPointer(array);
-  return LLVM::GEPOp::create(b, base.getType(), getElementType(array), base,
+  // LLVM has no fp8, so elements are counted as integers.
+  Type element =
+      b.getIntegerType(getElementType(array).getIntOrFloatBitWidth());
+  return LLVM::GEPOp::create(b, base.getType(), element, base,
                              ValueRange{offset});
 }
 

@@ -63,10 +63,11 @@ static LogicalResult checkOp(Operation *op) {
                  static_cast<uint64_t>(
                      cast<ShapedType>(dim.getSource().getType()).getRank()))
     return op->emitOpError() << "expected a constant dimension of its array";
-  if (isa<wg::StoreOp>(op) || isa<LoadOp, StoreOp, memref::LoadOp>(op))
+  if (isa<LoadOp, StoreOp, GatherOp, memref::LoadOp>(op))
     for (Type type : op->getOperandTypes())
       if (auto array = dyn_cast<MemRefType>(type);
-          array && !LLVM::isCompatibleType(array.getElementType()))
+          array && (!array.getElementType().isIntOrFloat() ||
+                    !LLVM::isCompatibleType(array.getElementType())))
         return op->emitOpError() << "accesses " << array << " directly; "
                                  << "expected elements that LLVM has";
   return success();
@@ -100,7 +101,34 @@ static void setRegisters(ImplicitLocOpBuilder &b, int64_t team, int64_t count,
     NVVM::SetMaxRegisterOp::create(b, count, action);
 }
 
+static bool accessesArrays(Operation &root) {
+  return root
+      .walk([](Operation *op) {
+        return !isMemoryEffectFree(op) &&
+                       llvm::any_of(op->getOperandTypes(),
+                                    llvm::IsaPred<MemRefType>)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// A kernel starts while the stream's previous one still runs. Each role works
+/// out what it needs first, and waits only before it touches global memory.
+static void awaitPreviousKernel(Block &block) {
+  auto accesses = llvm::to_vector(
+      llvm::make_pointer_range(llvm::make_filter_range(block, accessesArrays)));
+  if (accesses.empty())
+    return;
+  if (auto loop = dyn_cast<scf::ForOp>(accesses.front());
+      loop && accesses.size() == 1)
+    return awaitPreviousKernel(*loop.getBody());
+  ImplicitLocOpBuilder b(accesses.front()->getLoc(), accesses.front());
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+}
+
 static void moveHere(ImplicitLocOpBuilder &b, Region &role) {
+  awaitPreviousKernel(role.front());
   b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(),
                                                 role.front().getOperations());
 }
@@ -121,6 +149,8 @@ static void buildConsumers(ImplicitLocOpBuilder &b, Kernel &kernel,
   moveHere(b, roles.getConsumer());
   // No barrier is left half full.
   inMember(0, wg::TakeTurnOp());
+  // The next kernel waits only for this one, even if it has had nothing to do.
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
 }
 
 /// Replaces `roles` with branches on the warp's number. ptxas moves registers
@@ -288,12 +318,10 @@ static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
       argument.replaceAllUsesWith(
           Expr(b, kernel.getScalar(argument)).to(argument.getType()));
 
-  // Setting up overlaps the end of the stream's previous kernel.
   b.setInsertionPoint(*roles);
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
   buildRingSetup(b, kernel, rings);
   Operation *setupEnd = NVVM::Barrier0Op::create(b);
-  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
   buildRoles(b, kernel, chip, *roles, rings);
 
   if (failed(convertBody(func, kernel)))

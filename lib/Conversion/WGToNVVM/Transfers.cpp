@@ -26,18 +26,18 @@ static void forEachPanel(const Lowering &l, OpTy op,
   }
 }
 
-/// Shares the chunks of the first `rows` of a buffer among the warp's lanes.
+/// Shares the first `rows` of a buffer, in pieces, among the warp's lanes.
 /// All lanes take every step: after a loop that they leave apart, ptxas no
 /// longer trusts the producer's scalars to be uniform. Rare loops are not
 /// unrolled, since a producer has few registers.
-static void forEachChunk(const Lowering &l, int64_t rows, wg::BufferType type,
-                         bool isRare,
+static void forEachPiece(const Lowering &l, int64_t rows, wg::BufferType type,
+                         int64_t pieceBytes, bool isRare,
                          function_ref<void(Expr row, Expr byte)> visit) {
-  constexpr int64_t kStepBytes = kWarpThreads * kChunkBytes;
+  int64_t stepBytes = kWarpThreads * pieceBytes;
   ImplicitLocOpBuilder &b = l.b;
   int64_t rowBytes = type.getRowBytes(), bytes = rows * rowBytes;
   auto loop = scf::ForOp::create(b, getI32(b, 0), getI32(b, bytes),
-                                 getI32(b, kStepBytes));
+                                 getI32(b, stepBytes));
   if (isRare)
     loop->setAttr("loop_annotation",
                   LLVM::LoopAnnotationAttr::get(
@@ -49,13 +49,14 @@ static void forEachChunk(const Lowering &l, int64_t rows, wg::BufferType type,
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
   Expr byte =
-      Expr(b, loop.getInductionVar()) + l.kernel.getLane(b) * kChunkBytes;
-  if (bytes % kStepBytes != 0)
+      Expr(b, loop.getInductionVar()) + l.kernel.getLane(b) * pieceBytes;
+  if (bytes % stepBytes != 0)
     b.setInsertionPoint(scf::IfOp::create(b, byte < bytes).thenYield());
   visit(byte / rowBytes, byte % rowBytes);
 }
 
-static Value locateChunk(const Lowering &l, Value buffer, Expr row, Expr byte) {
+static Value locateInBuffer(const Lowering &l, Value buffer, Expr row,
+                            Expr byte) {
   BufferLayout layout(cast<wg::BufferType>(buffer.getType()));
   return Kernel::toPointer(l.b,
                            l.getBuffer(buffer).data +
@@ -90,11 +91,42 @@ static void startCopy(const Lowering &l, wg::CopyOp op, Expr data,
   });
 }
 
+static void copyByLanes(const Lowering &l, wg::CopyOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  wg::BufferType type = op.getBuffer().getType();
+  size_t rowDims = op.getBox().size() - 1;
+  int64_t elementBytes = type.getRowBytes() / type.getColumns();
+  Type bits = b.getIntegerType(8 * elementBytes);
+  forEachPiece(
+      l, wg::countRows(op.getBox()), type, elementBytes, /*isRare=*/true,
+      [&](Expr row, Expr byte) {
+        auto [indices, inside] = locateRow(l, op, row, rowDims);
+        indices.back() = indices.back() + byte / elementBytes;
+        Value target =
+            locateInBuffer(l, op.getBuffer(), row + op.getRow(), byte);
+        LLVM::StoreOp::create(b, Expr::constant(b, bits, 0), target);
+        buildIf(b,
+                inside & l.kernel.isInside(b, op.getArray(), rowDims,
+                                           indices.back()),
+                [&] {
+                  Value source = locate(b, l.kernel, op.getArray(), indices);
+                  LLVM::StoreOp::create(
+                      b, LLVM::LoadOp::create(b, bits, source), target);
+                });
+      });
+  fenceAsyncProxy(b);
+  syncWarp(b);
+}
+
 /// The copy engine fills with zeros only outside the array. When a box also
 /// holds rows outside its bounds, which is rare, the producer waits for the
 /// copy itself and clears them, so that readers never know.
 static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
   ImplicitLocOpBuilder &b = l.b;
+  if (!wg::isCopyable(op.getArray().getType(), op.getBox())) {
+    copyByLanes(l, op);
+    return {};
+  }
   BufferHandle buffer = l.getBuffer(op.getBuffer());
   BufferLayout layout(op.getBuffer().getType());
   Expr data =
@@ -124,8 +156,8 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
     waitForPhase(b, ownBarrier, phase);
 
     int64_t rowsPerIndex = wg::countRows(op.getBox().drop_front(*dim + 1));
-    forEachChunk(l, wg::countRows(op.getBox()), op.getBuffer().getType(),
-                 /*isRare=*/true, [&](Expr row, Expr byte) {
+    forEachPiece(l, wg::countRows(op.getBox()), op.getBuffer().getType(),
+                 kChunkBytes, /*isRare=*/true, [&](Expr row, Expr byte) {
                    Expr index = first + row / rowsPerIndex % count;
                    // Whole rows are cleared, so the swizzle does not matter.
                    buildIf(b, (index < begin) | (end <= index), [&] {
@@ -158,18 +190,19 @@ static Replacement lowerConvert(const Lowering &l, wg::ConvertOp op) {
   wg::BufferType from = op.getSource().getType(), to = op.getBuffer().getType();
   // Each lane turns half a chunk into a whole one.
   constexpr int64_t kElements = kChunkBytes / 2;
-  forEachChunk(
-      l, from.getRows(), to, /*isRare=*/false, [&](Expr row, Expr byte) {
+  forEachPiece(
+      l, from.getRows(), to, kChunkBytes, /*isRare=*/false,
+      [&](Expr row, Expr byte) {
         Value bytes = LLVM::LoadOp::create(
             b, VectorType::get(kElements, b.getI8Type()),
-            locateChunk(l, op.getSource(), row, byte / 2), kElements);
+            locateInBuffer(l, op.getSource(), row, byte / 2), kElements);
         Expr narrow(
             b,
             arith::BitcastOp::create(
                 b, VectorType::get(kElements, from.getTile().getElementType()),
                 bytes));
         LLVM::StoreOp::create(b, narrow.to(to.getTile().getElementType()),
-                              locateChunk(l, op.getBuffer(), row, byte),
+                              locateInBuffer(l, op.getBuffer(), row, byte),
                               kChunkBytes);
       });
   fenceAsyncProxy(b);
@@ -272,23 +305,24 @@ static void storeByLanes(const Lowering &l, wg::StoreOp op) {
   wg::BufferType type = op.getBuffer().getType();
   size_t rowDims = op.getBox().size() - 1;
   int64_t elementBytes = type.getRowBytes() / type.getColumns();
-  forEachChunk(
-      l, wg::countRows(op.getBox()), type, /*isRare=*/true,
-      [&](Expr row, Expr byte) {
-        auto [indices, inside] = locateRow(l, op, row, rowDims);
-        indices.back() = indices.back() + byte / elementBytes;
-        buildIf(b,
-                inside & l.kernel.isInside(b, op.getArray(), rowDims,
-                                           indices.back()),
-                [&] {
-                  Value chunk = LLVM::LoadOp::create(
-                      b, VectorType::get(4, b.getI32Type()),
-                      locateChunk(l, op.getBuffer(), row, byte), kChunkBytes);
-                  LLVM::StoreOp::create(
-                      b, chunk, locate(b, l.kernel, op.getArray(), indices),
-                      kChunkBytes);
-                });
-      });
+  forEachPiece(l, wg::countRows(op.getBox()), type, kChunkBytes,
+               /*isRare=*/true, [&](Expr row, Expr byte) {
+                 auto [indices, inside] = locateRow(l, op, row, rowDims);
+                 indices.back() = indices.back() + byte / elementBytes;
+                 buildIf(b,
+                         inside & l.kernel.isInside(b, op.getArray(), rowDims,
+                                                    indices.back()),
+                         [&] {
+                           Value chunk = LLVM::LoadOp::create(
+                               b, VectorType::get(4, b.getI32Type()),
+                               locateInBuffer(l, op.getBuffer(), row, byte),
+                               kChunkBytes);
+                           LLVM::StoreOp::create(
+                               b, chunk,
+                               locate(b, l.kernel, op.getArray(), indices),
+                               kChunkBytes);
+                         });
+               });
   syncWarp(b);
 }
 

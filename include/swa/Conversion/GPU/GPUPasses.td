@@ -24,7 +24,7 @@ def AssignRolesPass : Pass<"swa-assign-roles"> {
     into rings, and one consumer warpgroup for each member of the team does all
     else. Every product is awaited at once. Fails if control flow around a load
     or a product depends on the member, or if the right factor of a product is
-    not loaded from an array that the copy engine can read.
+    not a loaded tile.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",

@@ -146,8 +146,9 @@ LogicalResult ScheduleAttr::verify(
     std::optional<int64_t> team, std::optional<int64_t> keyTile,
     std::optional<int64_t> edgeTile, std::optional<int64_t> valueTile,
     std::optional<int64_t> stages, std::optional<int64_t> queryStages,
-    std::optional<bool> /*overlap*/, std::optional<bool> /*takeTurns*/,
-    std::optional<bool> /*queryInRegisters*/, std::optional<bool> /*inPlace*/) {
+    std::optional<bool> /*stagger*/, std::optional<bool> /*overlap*/,
+    std::optional<bool> /*takeTurns*/, std::optional<bool> /*queryInRegisters*/,
+    std::optional<bool> /*inPlace*/) {
   struct Rule {
     StringRef name;
     std::optional<int64_t> value;

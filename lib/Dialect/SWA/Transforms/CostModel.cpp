@@ -1,17 +1,248 @@
 //===- CostModel.cpp - Choose a schedule for a GPU ------------------------===//
+//
+// Every schedule that fits the chip is priced, and the cheapest wins. The price
+// of a team's query tiles is a soft maximum of what each unit must do for them
+// (tensor cores, instruction issue, the L2 cache) and of the chain of steps
+// that one warpgroup goes through. The constants are cycles of an H100, fitted
+// to timings of drawn shapes; docs/performance.md has the method.
+//
+//===----------------------------------------------------------------------===//
 
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::swa;
 
+namespace {
+
+/// What the price of a schedule depends on.
+class CostModel {
+public:
+  CostModel(AttentionOp op, const Chip &chip)
+      : chip(chip), mask(getWidestMask(op.getMask())), qHeads(op.getQHeads()),
+        group(qHeads / op.getKvHeads()), dim(padHeadSize(op.getDim())),
+        vDim(op.getVDim()),
+        isWidened(getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8),
+        expectedQueries(op.getExpectedQueries()) {}
+
+  bool fitsRegisters(const Schedule &s) const;
+  /// The most stages that shared memory holds; perhaps none.
+  int64_t countStages(const Schedule &s) const;
+  /// In place, the output needs a buffer just like the queries'.
+  bool canBeInPlace(const Schedule &s) const {
+    return dim == s.valueTile && s.queryTile % s.heads == 0;
+  }
+  double getCycles(const Schedule &s) const;
+
+private:
+  /// What a team visits far from the ends of a sequence.
+  struct Work {
+    /// Tiles, keys that each member multiplies and masks, and keys loaded.
+    double steps, keys, maskedKeys, loadedKeys;
+  };
+  Work getWork(const Schedule &s) const;
+  /// How many teams one multiprocessor runs, one after another.
+  double countRounds(const Schedule &s) const;
+
+  const Chip &chip;
+  HeadMask<int64_t> mask;
+  int64_t qHeads, group, dim, vDim;
+  bool isWidened;
+  std::optional<int64_t> expectedQueries;
+};
+
+} // namespace
+
+bool CostModel::fitsRegisters(const Schedule &s) const {
+  // Sums, scores and weights, and what ptxas needs beside them not to spill.
+  int64_t tiles = s.valueTile / 2 + max(s.keyTile, s.edgeTile) * 3 / 4 +
+                  (s.queryInRegisters ? dim / 4 : 0);
+  int64_t reserve = (s.overlap ? 36 : 20) + max(dim - 128, 0) / 8;
+  return tiles + reserve <= chip.splitRegisters(s.team).consumer;
+}
+
+int64_t CostModel::countStages(const Schedule &s) const {
+  constexpr int64_t kBarriersAndPadding = 3072, kNarrowStages = 2;
+  bool inPlace = s.inPlace && canBeInPlace(s);
+  int64_t ownBytes = 2 * s.team * s.queryTile *
+                     (s.queryStages * dim + (inPlace ? 0 : s.valueTile));
+  // Keys and values of one width alternate in one ring.
+  int64_t stageElements =
+      max(s.keyTile, s.getSweepShape(mask).getLoadedEdgeKeys()) *
+      (dim == s.valueTile ? dim : dim + s.valueTile);
+  int64_t spare = chip.sharedBytes - kBarriersAndPadding - ownBytes -
+                  (isWidened ? kNarrowStages * stageElements : 0);
+  return max(spare, 0) / (2 * stageElements);
+}
+
+CostModel::Work CostModel::getWork(const Schedule &s) const {
+  // A band that the mask leaves open is priced at this width, and its last tile
+  // as half full.
+  constexpr int64_t kOpenBand = 4096;
+  HeadMask<int64_t> typical = mask;
+  bool isOpen = mask.window.value_or(kUnbounded) > 4 * kOpenBand ||
+                mask.lookahead.value_or(kUnbounded) > 4 * kOpenBand;
+  int64_t open = min(kOpenBand, mask.chunk.value_or(kUnbounded) / 2 + 1);
+  if (isOpen) {
+    typical.window = open;
+    typical.lookahead = 0;
+  }
+  typical.chunk = std::nullopt;
+
+  SweepShape shape = s.getSweepShape(mask);
+  Sweep<int64_t> sweep(shape, {typical, {0, 4 * kUnbounded}}, 2 * kUnbounded);
+  double masked = sweep.getMaskedTiles();
+  double tiles = sweep.getInteriorTiles() + masked;
+  if (isOpen)
+    tiles = 0.5 + static_cast<double>(max(open + s.team * shape.positions +
+                                              mask.sinkTokens -
+                                              shape.getLoadedEdgeKeys(),
+                                          0)) /
+                      s.keyTile;
+  return {1 + tiles, s.edgeTile + tiles * s.keyTile,
+          s.edgeTile + masked * s.keyTile,
+          shape.getLoadedEdgeKeys() + tiles * s.keyTile};
+}
+
+double CostModel::countRounds(const Schedule &s) const {
+  // Without a hint there are so many that the last round hardly counts.
+  int64_t queries = min(expectedQueries.value_or(kMaxPosition), kMaxPosition);
+  int64_t teams = countTiles(queries, s.team * (s.queryTile / s.heads)) *
+                  (qHeads / s.heads) * countTiles(vDim, s.valueTile);
+  return countTiles(teams, chip.multiprocessors);
+}
+
+double CostModel::getCycles(const Schedule &s) const {
+  auto [steps, keys, maskedKeys, loadedKeys] = getWork(s);
+  double team = s.team, rowBytes = 2.0 * (dim + s.valueTile);
+  double rows = team * s.queryTile;
+  double tensor = keys * rowBytes / 64;
+
+  double softmax = 9 * keys + 3 * maskedKeys;
+  double chain = tensor + softmax + 300 * steps + 900 + 4 * s.valueTile;
+  if (s.overlap)
+    chain += 100 * steps - 0.8 * std::min(softmax, keys * s.valueTile / 32) *
+                               (steps - 1) / steps;
+  if (s.queryStages == 1 && !s.queryInRegisters)
+    chain += s.inPlace ? 2500 : 1500;
+
+  double issue = 3.6 * keys + maskedKeys + 60 * steps + 450;
+  double sharedBytes = (team * keys + loadedKeys + 1.5 * rows) * rowBytes +
+                       (s.queryInRegisters ? 0 : steps * rows * 2 * dim);
+  double tilesAhead =
+      s.stages * (dim == s.valueTile ? 1 : 2) - (s.overlap ? 2 : 1);
+
+  double norm = 0;
+  for (double cycles : {1.15 * team * tensor, chain, team * issue,
+                        sharedBytes / 128, (loadedKeys + rows) * rowBytes / 26,
+                        rows * (1 + 1.0 / group) * rowBytes / 13,
+                        2400 * steps / std::max(tilesAhead, 0.5)})
+    norm += cycles * cycles * cycles * cycles * cycles;
+  return countRounds(s) * std::pow(norm, 0.2);
+}
+
+/// Replaces each schedule with one for each of `choices` of `field`, unless
+/// that is pinned.
+template <typename T>
+static void vary(std::vector<Schedule> &schedules, T Schedule::*field,
+                 std::optional<T> pinned, ArrayRef<T> choices) {
+  std::vector<Schedule> varied;
+  for (Schedule schedule : schedules)
+    for (T choice : pinned ? ArrayRef(*pinned) : choices) {
+      schedule.*field = choice;
+      varied.push_back(schedule);
+    }
+  schedules = std::move(varied);
+}
+
+/// Every schedule worth pricing that keeps `pinned`, without its stages.
+static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
+                                           const CostModel &model) {
+  constexpr int64_t kMaxValueTile = 256;
+  int64_t group = op.getQHeads() / op.getKvHeads();
+  SmallVector<int64_t> heads, valueTiles, keyTiles;
+  for (int64_t count = min(group, kWarpgroupRows); count > 0; --count)
+    if (group % count == 0 && heads.size() < 4)
+      heads.push_back(count);
+  int64_t leastParts = countTiles(op.getVDim(), kMaxValueTile);
+  valueTiles = {padHeadSize(countTiles(op.getVDim(), leastParts))};
+  if (op.getDim() > kMaxValueTile)
+    valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
+  for (int64_t keys = 16; keys <= 256; keys += 16)
+    keyTiles.push_back(keys);
+
+  std::vector<Schedule> all = {Schedule{}};
+  all.front().queryTile = kWarpgroupRows;
+  all.front().pin(pinned);
+  vary<int64_t>(all, &Schedule::team, pinned.getTeam(), {1, 2, 3, 4});
+  vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), valueTiles);
+  vary<int64_t>(all, &Schedule::keyTile, pinned.getKeyTile(), keyTiles);
+  vary<int64_t>(all, &Schedule::edgeTile, pinned.getEdgeTile(), keyTiles);
+  vary<bool>(all, &Schedule::overlap, pinned.getOverlap(), {false, true});
+  vary<bool>(all, &Schedule::queryInRegisters, pinned.getQueryInRegisters(),
+             {false, true});
+
+  // These only cost speed, so pinned fields may break them.
+  auto prefer = [&](function_ref<bool(const Schedule &)> holds) {
+    if (llvm::any_of(all, holds))
+      llvm::erase_if(all, std::not_fn(holds));
+  };
+  // A loop can carry only tiles of one size.
+  prefer([](auto &s) { return !s.overlap || s.edgeTile == s.keyTile; });
+  prefer([&](auto &s) { return model.fitsRegisters(s); });
+
+  vary<int64_t>(all, &Schedule::heads, pinned.getHeads(), heads);
+  vary<int64_t>(all, &Schedule::queryStages, pinned.getQueryStages(), {1, 2});
+  vary<bool>(all, &Schedule::inPlace, pinned.getInPlace(), {false, true});
+  vary<bool>(all, &Schedule::stagger, pinned.getStagger(), {false, true});
+  prefer([&](auto &s) {
+    return !s.inPlace || (model.canBeInPlace(s) && !s.queryInRegisters);
+  });
+  return all;
+}
+
 FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
-  Schedule schedule = chooseForCPU(op);
-  schedule.team = 2;
-  schedule.stages = 3;
-  schedule.valueTile = std::min<int64_t>(schedule.valueTile, 256);
-  schedule.pin(op.getScheduleAttr());
-  return schedule;
+  if (Type element = getElementTypeOrSelf(op.getQ()); element.isF32())
+    return op.emitOpError()
+           << "'q' holds " << element << "; on a GPU, expected 'f16' or 'bf16'";
+  ScheduleAttr pinned = op.getScheduleAttr();
+  if (!pinned)
+    pinned = ScheduleAttr::get(op.getContext(), {}, {}, {}, {}, {}, {}, {}, {},
+                               {}, {}, {}, {}, {});
+  if (int64_t rows = pinned.getQueryTile().value_or(kWarpgroupRows);
+      rows != kWarpgroupRows || pinned.getHeads() > rows)
+    return op.emitOpError()
+           << "pins a 'query_tile' of " << rows << " rows with "
+           << pinned.getHeads().value_or(1) << " 'heads'; on a "
+           << "GPU, expected " << kWarpgroupRows << " rows and no more heads";
+
+  // More stages hide no more latency.
+  constexpr int64_t kMaxStages = 8;
+  CostModel model(op, chip);
+  std::optional<Schedule> best;
+  double leastCycles = std::numeric_limits<double>::infinity();
+  for (Schedule s : listSchedules(op, pinned, model)) {
+    int64_t room = model.countStages(s);
+    s.stages = pinned.getStages().value_or(min(room, kMaxStages));
+    s.takeTurns = pinned.getTakeTurns().value_or(s.overlap && s.team > 1);
+    if (s.stages > room || room == 0 ||
+        (s.overlap && s.stages < 2 && !pinned.getStages()))
+      continue;
+    if (double cycles = model.getCycles(s); cycles < leastCycles) {
+      leastCycles = cycles;
+      best = s;
+    }
+  }
+  if (!best)
+    return op.emitOpError()
+           << "pins " << pinned << "; expected tiles and stages "
+           << "that fit in the " << chip.sharedBytes
+           << " bytes of shared memory of " << chip.name;
+  return *best;
 }
 
 std::optional<int64_t> swa::roundExpectedQueries(int64_t queries,

@@ -18,6 +18,7 @@ void Schedule::pin(ScheduleAttr pinned) {
   valueTile = pinned.getValueTile().value_or(valueTile);
   stages = pinned.getStages().value_or(stages);
   queryStages = pinned.getQueryStages().value_or(queryStages);
+  stagger = pinned.getStagger().value_or(stagger);
   overlap = pinned.getOverlap().value_or(overlap);
   takeTurns = pinned.getTakeTurns().value_or(takeTurns);
   queryInRegisters = pinned.getQueryInRegisters().value_or(queryInRegisters);
@@ -26,8 +27,8 @@ void Schedule::pin(ScheduleAttr pinned) {
 
 ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
   return ScheduleAttr::get(context, queryTile, heads, team, keyTile, edgeTile,
-                           valueTile, stages, queryStages, overlap, takeTurns,
-                           queryInRegisters, inPlace);
+                           valueTile, stages, queryStages, stagger, overlap,
+                           takeTurns, queryInRegisters, inPlace);
 }
 
 FailureOr<Schedule> Schedule::of(AttentionOp op) {
@@ -54,6 +55,7 @@ Schedule swa::chooseForCPU(AttentionOp op) {
                     .valueTile = padHeadSize(op.getVDim()),
                     .stages = 1,
                     .queryStages = 1,
+                    .stagger = true,
                     .overlap = false,
                     .takeTurns = false,
                     .queryInRegisters = false,

@@ -17,8 +17,8 @@ static int64_t roundUpToBlock(int64_t keys) {
 }
 
 SweepShape SweepShape::get(const HeadMask<int64_t> &mask, int64_t team,
-                           int64_t positions, int64_t keyTile,
-                           int64_t edgeTile) {
+                           int64_t positions, int64_t keyTile, int64_t edgeTile,
+                           bool stagger) {
   SweepShape shape{};
   shape.team = team;
   shape.positions = positions;
@@ -35,7 +35,7 @@ SweepShape SweepShape::get(const HeadMask<int64_t> &mask, int64_t team,
   // be as wide as all that is dropped.
   int64_t bandKeys = edgeTile - shape.sinkKeys;
   bool slides = mask.window && mask.lookahead;
-  if (slides && team > 1) {
+  if (stagger && slides && team > 1) {
     int64_t droppable = min(bandKeys, kMaxPiece - edgeTile);
     shape.sliceStep =
         min(positions, droppable / (team - 1)) / kKeyBlock * kKeyBlock;

@@ -135,13 +135,26 @@ LogicalResult RingOp::verify() {
   return success();
 }
 
-bool wg::isCopyable(MemRefType array, ArrayRef<int64_t> box) {
-  return array.getRank() >= 2 && array.getRank() <= kMaxBoxRank &&
-         std::ssize(box) == array.getRank() && array.isLastDimUnitStride() &&
+bool wg::fitsBuffer(MemRefType array, ArrayRef<int64_t> box) {
+  return array.getRank() >= 2 && std::ssize(box) == array.getRank() &&
          isa<FloatType>(array.getElementType()) &&
          llvm::is_contained({8u, 16u}, array.getElementTypeBitWidth()) &&
          box.back() > 0 &&
-         box.back() * array.getElementTypeBitWidth() % 256 == 0 &&
+         box.back() * array.getElementTypeBitWidth() % 256 == 0;
+}
+
+bool wg::isCopyable(MemRefType array, ArrayRef<int64_t> box) {
+  if (!fitsBuffer(array, box) || array.getRank() > kMaxBoxRank ||
+      !array.isLastDimUnitStride())
+    return false;
+  auto mayBeAligned = [&](int64_t elements) {
+    return ShapedType::isDynamic(elements) ||
+           (elements >= 0 &&
+            elements * array.getElementTypeBitWidth() % 128 == 0);
+  };
+  auto [strides, offset] = array.getStridesAndOffset();
+  return mayBeAligned(offset) &&
+         llvm::all_of(ArrayRef(strides).drop_back(), mayBeAligned) &&
          llvm::all_of(box.drop_back(), [](int64_t side) {
            return side > 0 && side <= kMaxBoxSide;
          });
@@ -155,8 +168,8 @@ static LogicalResult verifyCopyable(Operation *op, MemRefType array,
          << "moves a box [" << box << "] of " << array << "; expected 8- or "
          << "16-bit floats of rank 2 to " << kMaxBoxRank
          << ", a last stride of "
-         << "1, rows of a multiple of 32 bytes and other sides up to "
-         << kMaxBoxSide;
+         << "1 and others of a multiple of 16 bytes, rows of a multiple of 32 "
+         << "bytes and other sides up to " << kMaxBoxSide;
 }
 
 LogicalResult CopyOp::verify() {
@@ -167,8 +180,6 @@ LogicalResult CopyOp::verify() {
   if (row % 8 != 0 || row >= buffer.getRows())
     return emitOpError() << "starts at row " << row << "; expected a multiple "
                          << "of 8 below " << buffer.getRows();
-  if (failed(verifyCopyable(*this, getArray().getType(), getBox())))
-    return failure();
   return swa::verifyBox(*this, getArray().getType(), getIndices(), getBox(),
                         buffer.withRows(buffer.getRows() - row).getTile(),
                         getBegin(), getEnd(), getDim());

@@ -81,6 +81,7 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
     SWA_Count<"output columns computed in one sweep">:$value_tile,
     SWA_Count<"buffers for tiles that a team shares">:$stages,
     SWA_Count<"buffers for each member's own tiles">:$query_stages,
+    SWA_Switch<"each member takes its own slice of the edge tile">:$stagger,
     SWA_Switch<"run a tile's softmax beside the previous product">:$overlap,
     SWA_Switch<"members start their products in turn">:$take_turns,
     SWA_Switch<"keep the query tile in registers">:$query_in_registers,

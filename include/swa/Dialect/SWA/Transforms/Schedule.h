@@ -12,7 +12,7 @@ namespace mlir::swa {
 struct Schedule {
   int64_t queryTile, heads, team, keyTile, edgeTile, valueTile;
   int64_t stages, queryStages;
-  bool overlap, takeTurns, queryInRegisters, inPlace;
+  bool stagger, overlap, takeTurns, queryInRegisters, inPlace;
 
   /// The schedule of `op`, which must be complete and fit the op's heads.
   static FailureOr<Schedule> of(AttentionOp op);
@@ -23,7 +23,8 @@ struct Schedule {
   ScheduleAttr getAttr(MLIRContext *context) const;
 
   SweepShape getSweepShape(const HeadMask<int64_t> &mask) const {
-    return SweepShape::get(mask, team, queryTile / heads, keyTile, edgeTile);
+    return SweepShape::get(mask, team, queryTile / heads, keyTile, edgeTile,
+                           stagger);
   }
 };
 

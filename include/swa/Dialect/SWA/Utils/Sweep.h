@@ -41,9 +41,10 @@ struct SweepShape {
   bool edgeHoldsBand, edgeHoldsSinkTokens;
 
   /// Shapes the sweep for `mask`, or for any narrower one. Each member
-  /// multiplies `edgeTile` keys of the edge tile.
+  /// multiplies `edgeTile` keys of the edge tile: with `stagger`, its own.
   static SweepShape get(const HeadMask<int64_t> &mask, int64_t team,
-                        int64_t positions, int64_t keyTile, int64_t edgeTile);
+                        int64_t positions, int64_t keyTile, int64_t edgeTile,
+                        bool stagger);
 
   int64_t getLoadedEdgeKeys() const { return leftKeys + sinkKeys + rightKeys; }
   int64_t getEdgeTile() const {

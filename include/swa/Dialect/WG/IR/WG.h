@@ -25,6 +25,9 @@ Region *getRole(Operation *op);
 /// Whether `role` is the consumers' region.
 inline bool isConsumer(Region *role) { return role->getRegionNumber() == 0; }
 
+/// Whether `box` of arrays of this type gives rows that a buffer can hold.
+bool fitsBuffer(MemRefType array, ArrayRef<int64_t> box);
+
 /// Whether the copy engine can move `box` of arrays of this type, given that
 /// their addresses and dynamic strides are aligned.
 bool isCopyable(MemRefType array, ArrayRef<int64_t> box);

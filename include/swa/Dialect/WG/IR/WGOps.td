@@ -135,8 +135,10 @@ def WG_CopyOp : WG_Op<"copy", [WG_InProducer, AttrSizedOperandSegments]> {
   let summary = "Starts to copy a box of an array into a buffer";
   let description = [{
     Reads like `swa.load`, into the rows from `row` on, a multiple of eight.
-    The array's last stride is 1. Its address and its other strides must be
-    multiples of 16 bytes, which the launch checks.
+    If the type leaves it possible that the copy engine can address the array,
+    the launch checks that it can: its address and its strides must be multiples
+    of 16 bytes, but for the last, which is 1. Any other array is read element
+    by element, which is slow.
   }];
   let arguments = (ins
     AnyStridedMemRef:$array, Variadic<I32>:$indices, DenseI64ArrayAttr:$box,
@@ -163,8 +165,8 @@ def WG_PrefetchOp : WG_Op<"prefetch", [WG_InProducer]> {
 def WG_StoreOp : WG_Op<"store", [WG_InProducer, AttrSizedOperandSegments]> {
   let summary = "Copies a buffer to a box of an array";
   let description = [{
-    Writes like `swa.store`, to an array that `wg.copy` could read, and returns
-    once the buffer has been read.
+    Writes like `swa.store`, to an array that the copy engine can address, and
+    returns once the buffer has been read.
   }];
   let arguments = (ins
     WG_Buffer:$buffer,
