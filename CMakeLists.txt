@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 
-# Unless told otherwise, build with the clang that belongs to our LLVM.
+# Unless told otherwise, build with the clang that belongs to our LLVM. In a wheel
+# build, CXX only repeats what Python was built with, which may not be installed.
 find_program(SWA_CLANG clang-22)
-if(SWA_CLANG AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+if(SWA_CLANG AND NOT CMAKE_CXX_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CXX}))
   set(CMAKE_C_COMPILER clang-22)
   set(CMAKE_CXX_COMPILER clang++-22)
 endif()
