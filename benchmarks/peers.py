@@ -151,7 +151,7 @@ def _cudnn_through_jax(case: Case) -> Contender:
 
     def time(sets: Sequence[Any]) -> float:
         # One program takes all sets, and several are queued, to hide the host's part.
-        program, rounds = jax.jit(lambda sets: [attend(each) for each in sets]), 8
+        program, rounds = jax.jit(lambda sets: [attend(each) for each in sets]), 3
         jax.block_until_ready(program(sets))
         return timing.time_by_clock(
             lambda: jax.block_until_ready([program(sets) for _ in range(rounds)]),

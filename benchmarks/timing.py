@@ -17,7 +17,9 @@ from benchmarks.cases import Case
 
 _REST_SECONDS = 0.15
 _TIMINGS, _COUNTED = 9, 7
-_LEAST_CALLS, _MOST_SETS = 8, 256
+_MOST_SETS = 256
+#: Enough to hide the launch of a graph. An H100 lowers its clock after about 45 ms of load.
+_REPLAY_SECONDS = 1e-3
 
 
 def count_sets(case: Case, device: str) -> int:
@@ -25,10 +27,6 @@ def count_sets(case: Case, device: str) -> int:
         return 1
     cache: int = torch.cuda.get_device_properties().L2_cache_size
     return min(max(math.ceil(2 * cache / case.bytes), 2), _MOST_SETS)
-
-
-def repeat_sets(sets: Sequence[Any]) -> list[Any]:
-    return list(sets) * math.ceil(_LEAST_CALLS / len(sets))
 
 
 def time_by_clock(run: Callable[[], object], calls: int) -> float:
@@ -42,21 +40,29 @@ def time_by_clock(run: Callable[[], object], calls: int) -> float:
     return statistics.median(seconds[-_COUNTED:]) * 1e6 / calls
 
 
-def time_calls(call: Callable[[Any], object], sets: Sequence[Any], device: str) -> float:
-    """Microseconds for a call. On a GPU they are replayed as a CUDA graph."""
-    if device == "cpu":
-        return time_by_clock(lambda: call(sets[0]), 1)
-    graph, calls = torch.cuda.CUDAGraph(), repeat_sets(sets)
+def _time_replays(
+    call: Callable[[Any], object], inputs: Sequence[Any], rest: float, replays: int
+) -> list[float]:
+    """The seconds of successive replays of a CUDA graph with a call for each of `inputs`."""
+    graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         # Kept, so that results do not share memory and stay in the cache.
-        results = [call(each) for each in calls]
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(_TIMINGS + 1)]
+        _results = [call(each) for each in inputs]
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
     torch.cuda.synchronize()
-    time.sleep(_REST_SECONDS)
+    time.sleep(rest)
     events[0].record()
     for event in events[1:]:
         graph.replay()
         event.record()
     torch.cuda.synchronize()
-    milliseconds: list[float] = [a.elapsed_time(b) for a, b in itertools.pairwise(events)]
-    return statistics.median(milliseconds[-_COUNTED:]) * 1e3 / len(results)
+    return [a.elapsed_time(b) * 1e-3 for a, b in itertools.pairwise(events)]
+
+
+def time_calls(call: Callable[[Any], object], sets: Sequence[Any], device: str) -> float:
+    """Microseconds for a call."""
+    if device == "cpu":
+        return time_by_clock(lambda: call(sets[0]), 1)
+    inputs = list(sets) * math.ceil(_REPLAY_SECONDS / _time_replays(call, sets, 0, 2)[-1])
+    seconds = _time_replays(call, inputs, _REST_SECONDS, _TIMINGS)
+    return statistics.median(seconds[-_COUNTED:]) * 1e6 / len(inputs)

@@ -14,6 +14,7 @@
 
 #include "llvm/ADT/ScopeExit.h"
 
+#include <cmath>
 #include <thread>
 
 using namespace mlir;
@@ -43,6 +44,9 @@ private:
   Status enqueue(const Executable &executable, const ArgumentSet &set);
   Status capture(const Executable &executable, size_t calls,
                  cuda::GraphExec &replay);
+  Status timeReplays(const Executable &executable, size_t passes,
+                     std::chrono::milliseconds rest,
+                     MutableArrayRef<double> seconds);
   Status wait();
 
   const ::swa::Device &device;
@@ -140,43 +144,57 @@ Status GPURunner::capture(const Executable &executable, size_t calls,
   return status;
 }
 
+/// Fills `seconds` with the time of a call in successive replays of a graph
+/// that goes `passes` times round the sets, after a `rest`.
+Status GPURunner::timeReplays(const Executable &executable, size_t passes,
+                              std::chrono::milliseconds rest,
+                              MutableArrayRef<double> seconds) {
+  size_t calls = passes * sets.size();
+  cuda::GraphExec replay = nullptr;
+  SmallVector<cuda::Event> events(seconds.size() + 1);
+  llvm::scope_exit release([&] {
+    (void)driver().destroyGraphExec(replay);
+    for (cuda::Event event : events)
+      (void)driver().destroyEvent(event);
+  });
+  SWA_TRY(capture(executable, calls, replay));
+  for (cuda::Event &event : events)
+    SWA_TRY(driver().createEvent(&event, 0));
+  SWA_TRY(wait());
+  std::this_thread::sleep_for(rest);
+
+  SWA_TRY(driver().recordEvent(events.front(), stream));
+  for (cuda::Event event : llvm::drop_begin(events)) {
+    SWA_TRY(driver().launchGraph(replay, stream));
+    SWA_TRY(driver().recordEvent(event, stream));
+  }
+  SWA_TRY(wait());
+  for (auto [index, elapsed] : llvm::enumerate(seconds)) {
+    float milliseconds = 0;
+    SWA_TRY(driver().getElapsedTime(&milliseconds, events[index],
+                                    events[index + 1]));
+    elapsed = milliseconds * 1e-3 / calls;
+  }
+  return {};
+}
+
 llvm::Error GPURunner::measure(const Executable &executable, double bytes,
                                MutableArrayRef<double> seconds) {
-  constexpr size_t kLeastCalls = 8, kMostSets = 256;
+  constexpr size_t kMostSets = 256;
+  // Long enough to hide the launch of the graph, and no longer: an H100 lowers
+  // its clock after about 45 ms of load.
+  constexpr double kReplaySeconds = 1e-3, kMostPasses = 100;
   // Lets the chip cool, so that its clock does not depend on what ran before.
   constexpr auto kRest = 150ms;
   return toError(device.withContext([&] {
     while (sets.size() < kMostSets &&
            (sets.size() < 2 || sets.size() * bytes < 2.0 * device.getL2Bytes()))
       SWA_TRY(addSet());
-    size_t calls = llvm::alignTo(kLeastCalls, sets.size());
-
-    cuda::GraphExec replay = nullptr;
-    SmallVector<cuda::Event> events(seconds.size() + 1);
-    llvm::scope_exit release([&] {
-      (void)driver().destroyGraphExec(replay);
-      for (cuda::Event event : events)
-        (void)driver().destroyEvent(event);
-    });
-    SWA_TRY(capture(executable, calls, replay));
-    for (cuda::Event &event : events)
-      SWA_TRY(driver().createEvent(&event, 0));
-    SWA_TRY(wait());
-    std::this_thread::sleep_for(kRest);
-
-    SWA_TRY(driver().recordEvent(events.front(), stream));
-    for (cuda::Event event : llvm::drop_begin(events)) {
-      SWA_TRY(driver().launchGraph(replay, stream));
-      SWA_TRY(driver().recordEvent(event, stream));
-    }
-    SWA_TRY(wait());
-    for (auto [index, elapsed] : llvm::enumerate(seconds)) {
-      float milliseconds = 0;
-      SWA_TRY(driver().getElapsedTime(&milliseconds, events[index],
-                                      events[index + 1]));
-      elapsed = milliseconds * 1e-3 / calls;
-    }
-    return Status();
+    std::array<double, 2> trial{};
+    SWA_TRY(timeReplays(executable, 1, 0ms, trial));
+    double passes = std::ceil(kReplaySeconds / (trial.back() * sets.size()));
+    return timeReplays(executable, std::min(passes, kMostPasses), kRest,
+                       seconds);
   }));
 }
 
