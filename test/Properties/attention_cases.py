@@ -54,19 +54,22 @@ def draw_mask(draw, kv_heads):
 
 
 def draw_schedule(draw, on_cpu, group):
+    switch = ["false", "true"]
     choices = {
+        "stagger": switch,
         "heads": [heads for heads in range(1, group + 1) if group % heads == 0],
         "key_tile": [64, 16, 32, 48, 80, 96, 128, 176],
         "edge_tile": [64, 16, 32, 48, 80, 96, 128, 144, 208],
         "value_tile": [64, 16, 32, 128],
         "team": [1, 2, 3, 4],
     }
-    switch = ["false", "true"]
     if on_cpu:
         choices["query_tile"] = [64, 16, 24, 32, 128]
     else:
         choices |= {"stages": [2, 1, 3, 4, 5], "query_stages": [1, 2, 3]}
-        choices |= {"overlap": switch, "take_turns": switch, "query_in_registers": switch}
+        choices |= dict.fromkeys(
+            ["overlap", "take_turns", "query_in_registers", "in_place"], switch
+        )
     if not draw.flag("schedule", 0.6):
         return []
     return [

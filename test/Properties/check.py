@@ -23,6 +23,7 @@ from attention_cases import draw_attention
 # Why a pinned schedule may be refused. Such a case runs unpinned instead.
 REFUSED_SCHEDULE = re.compile(
     r"bytes of shared memory; expected at most"
+    r"|expected tiles and stages that fit"
     r"|'stages'; expected at least"
     r"|rows of a multiple of 32 bytes"
 )
