@@ -118,6 +118,14 @@ static LogicalResult convertToLLVM(ModuleOp module) {
 FailureOr<HostKernels> HostKernels::compile(ModuleOp source,
                                             const ::swa::LaunchPlan &plan) {
   OwningOpRef<ModuleOp> module = copyKernels(source, plan);
+  for (const ::swa::KernelLaunch &launch : plan) {
+    auto function = module->lookupSymbol<LLVM::LLVMFuncOp>(launch.kernel);
+    if (!function || function.isExternal() ||
+        function.getNumArguments() != launch.parameters.size())
+      return emitError(source.getLoc())
+             << "'" << launch.kernel << "' is launched; expected a kernel of "
+             << "that name with " << launch.parameters.size() << " parameters";
+  }
   PassManager pm(source.getContext());
   pm.addPass(createSCFToControlFlowPass());
   if (failed(pm.run(*module)))

@@ -4,14 +4,15 @@
 
 #include "HostKernels.h"
 #include "TensorCopy.h"
-
-#include "llvm/Support/Parallel.h"
+#include "swa/CPU/Threads.h"
 
 using namespace mlir;
 using namespace mlir::swa;
 using namespace mlir::swa::sim;
 
 static constexpr unsigned kMaxMultiprocessors = 1024;
+static constexpr unsigned kMaxThreads = 1024;
+static constexpr StringLiteral kOutOfMemory = "the simulator is out of memory";
 
 namespace {
 
@@ -70,9 +71,18 @@ SimulatedExecutable::runLaunch(const ::swa::KernelLaunch &launch, Kernel kernel,
 
   // The first block's report wins, whichever host thread is faster.
   std::vector<std::string> reports(grid.blocks);
-  llvm::parallelFor(0, grid.blocks, [&](size_t index) {
-    reports[index] = toString(sim::Block(grid, index).run());
-  });
+  auto runBlock = [&](int64_t index) {
+    try {
+      reports[index] = toString(sim::Block(grid, index).run());
+    } catch (const std::bad_alloc &) {
+      reports[index] = kOutOfMemory;
+    }
+  };
+  runGrid([](void *context, int64_t index,
+             void *) { (*static_cast<decltype(runBlock) *>(context))(index); },
+          &runBlock, grid.blocks, /*scratchBytes=*/0);
+  if (takeScratchFailure() != 0)
+    return llvm::createStringError(kOutOfMemory);
   for (const std::string &report : reports)
     if (!report.empty())
       return llvm::createStringError(report);
@@ -87,6 +97,14 @@ mlir::swa::compileForSimulator(ModuleOp module, ::swa::LaunchPlan plan,
     return emitError(module.getLoc())
            << "the simulator is asked for " << options.multiprocessors
            << " multiprocessors; expected 1 to " << kMaxMultiprocessors;
+
+  for (const ::swa::KernelLaunch &launch : plan)
+    if (launch.threads < 1 || launch.threads > kMaxThreads ||
+        launch.threads % kWarpSize != 0)
+      return emitError(module.getLoc())
+             << "'" << launch.kernel << "' is launched with " << launch.threads
+             << " threads; expected a multiple of " << kWarpSize << " up to "
+             << kMaxThreads;
 
   FailureOr<HostKernels> code = HostKernels::compile(module, plan);
   if (failed(code))

@@ -2,7 +2,11 @@
 
 // RUN: not swa-run %s --target=sim 2>&1 | FileCheck %s
 // RUN: not swa-run %s --target=sim --sim-multiprocessors=0 2>&1 | FileCheck %s --check-prefix=NO-GPU
+// RUN: sed 's/threads 32/threads 40/' %s | not swa-run - --target=sim 2>&1 | FileCheck %s --check-prefix=PART-WARP
+// RUN: sed 's/<pointer of 0>/&, &/' %s | not swa-run - --target=sim 2>&1 | FileCheck %s --check-prefix=EXTRA
 
+// PART-WARP: error: 'unmodelled' is launched with 40 threads; expected a multiple of 32 up to 1024
+// EXTRA: error: 'unmodelled' is launched; expected a kernel of that name with 2 parameters
 // NO-GPU: error: the simulator is asked for 0 multiprocessors; expected 1 to 1024
 
 gpu.module @kernels {
