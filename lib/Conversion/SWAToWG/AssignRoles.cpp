@@ -22,8 +22,11 @@ using namespace mlir::swa;
 /// The blocks take the points in rounds, and every other round backwards. Where
 /// work shrinks from point to point, a block that was lucky in one round is
 /// then unlucky in the next, so no counter is needed to balance them.
-static IRMapping copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
-                              Value member) {
+///
+/// If the last round would leave half the blocks or more without a point,
+/// several blocks share each of its points, and each runs some of the members.
+static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
+                             const RingPlan &plan, Value member) {
   Type i32 = b.getI32Type();
   Expr block = Expr(b, gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(i32);
   Expr blocks = Expr(b, gpu::GridDimOp::create(b, gpu::Dimension::x)).to(i32);
@@ -34,13 +37,19 @@ static IRMapping copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
   Expr zero = Expr::constant(b, i32, 0), points = zero + 1;
   for (Value size : grid.getSizes())
     points = points * max(Expr(b, size), 0);
-  Expr rounds = points / blocks;
-  rounds = select(getPlace(rounds) < points % blocks, rounds + 1, rounds);
+  Expr fullRounds = points / blocks, rest = points % blocks;
+  Expr lastPlace = getPlace(fullRounds);
+  Expr sharers = grid.getTeam() == 1
+                     ? zero + 1
+                     : min(blocks / max(rest, 1), grid.getTeam());
+  Expr lastOffset = lastPlace / sharers, lastIndex = lastPlace % sharers;
+  Expr rounds = select(lastOffset < rest, fullRounds + 1, fullRounds);
 
   auto loop = scf::ForOp::create(b, zero, rounds, zero + 1);
   b.setInsertionPointToStart(loop.getBody());
   Expr round(b, loop.getInductionVar());
-  Expr point = round * blocks + getPlace(round);
+  Expr isLast = equal(round, fullRounds);
+  Expr point = round * blocks + select(isLast, lastOffset, getPlace(round));
 
   IRMapping copy;
   copy.map(grid.getMember(), member);
@@ -51,7 +60,7 @@ static IRMapping copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
   }
   for (Operation &op : *grid.getBody())
     b.clone(op, copy);
-  return copy;
+  return {grid, plan, loop.getBody(), copy, {isLast, sharers, lastIndex}};
 }
 
 static LogicalResult assignRoles(GridOp grid) {
@@ -83,16 +92,14 @@ static LogicalResult assignRoles(GridOp grid) {
   if (ringsOfProducer.size() + storers == 0)
     ringsOfProducer.emplace_back();
 
-  ScheduleAttr schedule = grid.getScheduleAttr();
-  auto roles = wg::RolesOp::create(
-      b, grid.getTeam(), schedule && schedule.getTakeTurns().value_or(false),
-      ringsOfProducer.size() + storers);
+  auto roles =
+      wg::RolesOp::create(b, grid.getTeam(), ringsOfProducer.size() + storers);
   auto copyInto = [&](Region &region) -> RoleCopy {
-    Block *block = b.createBlock(&region);
+    b.createBlock(&region);
     Value member = wg::isConsumer(&region)
                        ? wg::MemberOp::create(b).getMember()
                        : Expr::constant(b, b.getI32Type(), 0).get();
-    return {grid, *plan, block, copyIntoLoop(b, grid, member)};
+    return copyIntoLoop(b, grid, *plan, member);
   };
   for (auto [region, rings] : llvm::zip(roles.getProducers(), ringsOfProducer))
     buildProducer(copyInto(region), rings);

@@ -224,6 +224,51 @@ static void handOver(StoreOp store, wg::RingOp ring, Value buffer) {
   store.erase();
 }
 
+/// Makes a turn of each run of products that can all start before any has
+/// ended.
+static void insertTurns(Block *block) {
+  OpBuilder builder(block->getParent()->getContext());
+  SmallVector<wg::MmaOp> run;
+  auto needsRun = [&](Operation &op) {
+    return op.getNumRegions() > 0 || op.hasTrait<OpTrait::IsTerminator>() ||
+           llvm::any_of(op.getOperands(), [&](Value operand) {
+             auto await = operand.getDefiningOp<wg::AwaitOp>();
+             return await &&
+                    llvm::is_contained(run, await.getFuture().getDefiningOp());
+           });
+  };
+  for (Operation &op : *block) {
+    if (!run.empty() && needsRun(op)) {
+      builder.setInsertionPoint(run.front());
+      wg::TakeTurnOp::create(builder, run.front().getLoc());
+      builder.setInsertionPointAfter(run.back());
+      wg::PassTurnOp::create(builder, run.back().getLoc());
+      run.clear();
+    }
+    if (auto mma = dyn_cast<wg::MmaOp>(op))
+      run.push_back(mma);
+  }
+}
+
+/// A member that sits a point out still passes on every buffer and every turn.
+static void addIdlePath(const RoleCopy &role) {
+  GridOp grid = role.grid;
+  Operation *first = role.share.isShared.getDefiningOp()->getNextNode();
+  ImplicitLocOpBuilder b(grid.getLoc(), first);
+  Value member = role.copy.lookup(grid.getMember());
+  auto branch = scf::IfOp::create(b, role.share.includes(b, member),
+                                  /*withElseRegion=*/true);
+  branch.thenBlock()->getOperations().splice(
+      branch.thenBlock()->begin(), role.block->getOperations(),
+      first->getIterator(), role.block->getTerminator()->getIterator());
+
+  b.setInsertionPoint(branch.elseYield());
+  IRMapping idle;
+  for (Operation &op : branch.thenBlock()->without_terminator())
+    b.clone(op, idle);
+  dropTiles(branch.elseBlock());
+}
+
 LogicalResult swa::buildConsumer(const RoleCopy &role) {
   ScheduleAttr schedule = GridOp(role.grid).getScheduleAttr();
   ConsumerBuilder builder(schedule &&
@@ -237,5 +282,12 @@ LogicalResult swa::buildConsumer(const RoleCopy &role) {
              drain.ring, buffers.lookup(drain.replaces));
   if (failed(builder.convert(role.block)))
     return failure();
-  return builder.synchronize();
+  if (failed(builder.synchronize()))
+    return failure();
+  if (GridOp(role.grid).getTeam() == 1)
+    return success();
+  if (schedule && schedule.getTakeTurns().value_or(false))
+    role.block->walk(insertTurns);
+  addIdlePath(role);
+  return success();
 }

@@ -99,11 +99,9 @@ static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
   withLoads([&](ArrayRef<LoadOp> loads) { copyLoads(b, loads, ring); });
 }
 
-/// Erases the stores and all tile arithmetic. Loops are left carrying
-/// constants.
-static void dropTiles(Block *role) {
-  role->walk([](Operation *op) {
-    if (isa<StoreOp>(op))
+void swa::dropTiles(Block *block) {
+  block->walk([](Operation *op) {
+    if (isa<StoreOp, wg::WriteOp>(op))
       return op->erase();
     if (op->getNumResults() != 1 || op->getNumRegions() != 0)
       return;
@@ -114,6 +112,7 @@ static void dropTiles(Block *role) {
       op->erase();
     }
   });
+  block->walk([](wg::MmaOp mma) { mma.erase(); });
 }
 
 void swa::buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings) {
@@ -134,9 +133,18 @@ void swa::buildStorer(const RoleCopy &role) {
           Value buffer = wg::ReceiveOp::create(
               b, drain.ring.getType().getBuffer(), drain.ring);
           wg::WaitOp::create(b, buffer);
+          OpBuilder::InsertPoint end = b.saveInsertionPoint();
+          if (GridOp(role.grid).getTeam() > 1) {
+            Value member =
+                cast<scf::ForOp>(store->getParentOp()).getInductionVar();
+            b.setInsertionPoint(
+                scf::IfOp::create(b, role.share.includes(b, member))
+                    .thenYield());
+          }
           wg::StoreOp::create(b, buffer, store.getArray(), store.getIndices(),
                               store.getBox(), store.getBegin(), store.getEnd(),
                               store.getDimAttr());
+          b.restoreInsertionPoint(end);
           wg::ReleaseOp::create(b, buffer);
         });
   }

@@ -10,6 +10,7 @@
 #ifndef SWA_LIB_CONVERSION_SWATOWG_ROLES_H
 #define SWA_LIB_CONVERSION_SWATOWG_ROLES_H
 
+#include "swa/Dialect/SWA/Utils/Expr.h"
 #include "swa/Dialect/WG/IR/WG.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -48,12 +49,23 @@ struct RingPlan {
   DenseSet<Operation *> varying;
 };
 
-/// A copy of a grid's program, in the block of one role.
+/// Which members work on this block's point: all, unless it `isShared` among
+/// `blocks` blocks, of which this has the `index`.
+struct Share {
+  Value isShared, blocks, index;
+  Expr includes(ImplicitLocOpBuilder &b, Value member) const {
+    return (Expr(b, isShared) ^ 1) |
+           equal(Expr(b, member) % Expr(b, blocks), Expr(b, index));
+  }
+};
+
+/// A copy of a grid's program, in the loop of one role.
 struct RoleCopy {
   GridOp grid;
   const RingPlan &plan;
   Block *block;
   IRMapping copy;
+  Share share;
 };
 
 /// Reduces `role` to filling `rings`.
@@ -61,6 +73,10 @@ void buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings);
 
 /// Reduces `role` to storing what the consumers leave in rings.
 void buildStorer(const RoleCopy &role);
+
+/// Erases the stores and all tile arithmetic. Loops are left carrying
+/// constants.
+void dropTiles(Block *block);
 
 /// Turns `role` into the consumers.
 LogicalResult buildConsumer(const RoleCopy &role);

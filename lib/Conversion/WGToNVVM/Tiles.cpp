@@ -2,6 +2,8 @@
 
 #include "Kernel.h"
 
+#include "swa/Dialect/NVX/IR/NVX.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -62,6 +64,10 @@ static Replacement lowerReduce(const Lowering &l, ReduceOp op) {
   Expr folded(b, extractRun(b, source, 0, width));
   for (int64_t first = width; first < elements; first += width)
     folded = combine(folded, {b, extractRun(b, source, first, width)});
+  // LLVM would sink partial sums to their use in the next step, and so keep a
+  // whole tile alive across a product.
+  if (wanted == width && op.getCombiner() == Combiner::Add)
+    return {nvx::PinOp::create(b, folded.get())};
   if (wanted == width)
     return {folded};
 

@@ -22,7 +22,8 @@ def AssignRolesPass : Pass<"swa-assign-roles"> {
     Expects outlined grids of 64-row tiles, without softmax ops. Each block
     loops over its share of the grid. Producers load the factors of products
     into rings, and one consumer warpgroup for each member of the team does all
-    else. Every product is awaited at once. Fails if control flow around a load
+    else. Every product is awaited at once, and with `take_turns` the members
+    start theirs in turn. Fails if control flow around a load
     or a product depends on the member, or if the right factor of a product is
     not a loaded tile.
   }];

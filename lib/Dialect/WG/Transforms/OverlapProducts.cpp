@@ -52,23 +52,6 @@ static void holdBack(AwaitOp await) {
   WaitOp::create(builder, await.getLoc(), mma.getRhs());
 }
 
-/// Makes a turn of each run of products that no await interrupts.
-static void insertTurns(Block *block) {
-  OpBuilder builder(block->getParent()->getContext());
-  MmaOp last;
-  for (Operation &op : *block) {
-    if (auto mma = dyn_cast<MmaOp>(op)) {
-      builder.setInsertionPoint(mma);
-      if (!last)
-        TakeTurnOp::create(builder, mma.getLoc());
-      last = mma;
-    } else if (last && (isa<AwaitOp>(op) || op.getNumRegions() > 0)) {
-      builder.setInsertionPointAfter(last);
-      PassTurnOp::create(builder, std::exchange(last, nullptr).getLoc());
-    }
-  }
-}
-
 namespace {
 struct OverlapProducts : wg::impl::OverlapProductsPassBase<OverlapProducts> {
   void runOnOperation() override {
@@ -78,10 +61,6 @@ struct OverlapProducts : wg::impl::OverlapProductsPassBase<OverlapProducts> {
       // An await stops at the next one, so the later ones go first.
       llvm::for_each(llvm::reverse(awaits), delay);
       llvm::for_each(awaits, holdBack);
-
-      if (roles.getTakeTurns() && roles.getTeam() > 1)
-        roles.getConsumer().walk(insertTurns);
-      roles.setTakeTurns(false);
     });
   }
 };

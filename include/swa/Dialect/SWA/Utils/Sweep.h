@@ -90,11 +90,17 @@ public:
             0);
     maskedBandTiles = tiles - interiorTiles;
     maskedTiles = maskedBandTiles;
-    if (!shape.edgeHoldsSinkTokens)
-      maskedTiles =
-          maskedTiles + countTiles(geometry.getSinkTokens(position + last).end -
-                                       sinkBegin - shape.sinkKeys,
-                                   shape.keyTile);
+    if (shape.edgeHoldsSinkTokens)
+      return;
+
+    auto countSinkKeys = [&](Int position) {
+      return geometry.getSinkTokens(position).end - sinkBegin - shape.sinkKeys;
+    };
+    Int sinkTiles = countTiles(countSinkKeys(position + last), shape.keyTile);
+    wholeSinkTiles = shape.edgeHoldsBand
+                         ? sinkTiles * 0
+                         : max(countSinkKeys(position), 0) / shape.keyTile;
+    maskedTiles = maskedTiles + sinkTiles - wholeSinkTiles;
   }
 
   /// Consecutive keys of a tile, of which rows take either only their sink
@@ -115,13 +121,20 @@ public:
   }
 
   /// Tiles that every row sees whole.
-  Int getInteriorTiles() const { return interiorTiles; }
+  Int getInteriorTiles() const {
+    return shape.edgeHoldsSinkTokens ? interiorTiles
+                                     : interiorTiles + wholeSinkTiles;
+  }
   Int getInteriorBegin(Int tile) const {
-    return getBandTileBegin(tilesAbove + tile);
+    Int begin = getBandTileBegin(tilesAbove + tile);
+    if (shape.edgeHoldsSinkTokens)
+      return begin;
+    return select(tile < interiorTiles, begin,
+                  getSinkTileBegin(tile - interiorTiles));
   }
 
-  /// The other tiles: near the ends of a sequence or a chunk, and for sink
-  /// tokens that do not fit in the edge tile.
+  /// The other tiles: near the ends of a sequence or a chunk, and the last
+  /// sink tokens if they are not in the edge tile.
   Int getMaskedTiles() const { return maskedTiles; }
   auto maskedTileHoldsSinkTokens(Int tile) const {
     return maskedBandTiles <= tile;
@@ -132,8 +145,7 @@ public:
     if (shape.edgeHoldsSinkTokens)
       return begin;
     return select(maskedTileHoldsSinkTokens(tile),
-                  sinkBegin + shape.sinkKeys +
-                      (tile - maskedBandTiles) * shape.keyTile,
+                  getSinkTileBegin(tile - maskedBandTiles + wholeSinkTiles),
                   begin);
   }
 
@@ -142,11 +154,16 @@ private:
     return rightBegin - (tile + 1) * shape.keyTile;
   }
 
+  Int getSinkTileBegin(Int tile) const {
+    return sinkBegin + shape.sinkKeys + tile * shape.keyTile;
+  }
+
   SweepShape shape;
   Int sinkBegin, leftBegin = 0, rightBegin = 0;
   /// Masked tiles between the right piece and the interior.
   Int tilesAbove = 0;
-  Int interiorTiles = 0, maskedBandTiles = 0, maskedTiles = 0;
+  Int interiorTiles = 0, wholeSinkTiles = 0, maskedBandTiles = 0,
+      maskedTiles = 0;
 };
 
 } // namespace mlir::swa

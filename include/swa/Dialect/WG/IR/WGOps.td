@@ -41,7 +41,7 @@ def WG_RolesOp : WG_Op<"roles", [
     One warp runs each of up to four `producers`, which move data,
     and `team` warpgroups run
     `consumer`. This is the last op of a kernel; before it come only rings and
-    scalar arithmetic. `take_turns` asks `wg-overlap-products` for turns.
+    scalar arithmetic. 
 
     ```mlir
     !a = memref<64x64xf16>
@@ -71,13 +71,11 @@ def WG_RolesOp : WG_Op<"roles", [
     ```
   }];
   let arguments = (ins
-    ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>:$team,
-    UnitAttr:$take_turns);
+    ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>:$team);
   let regions = (region SizedRegion<1>:$consumer,
                         VariadicRegion<SizedRegion<1>>:$producers);
   let assemblyFormat = [{
-    `producers` $producers `consumers` $team (`take_turns` $take_turns^)?
-    $consumer attr-dict
+    `producers` $producers `consumers` $team $consumer attr-dict
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{

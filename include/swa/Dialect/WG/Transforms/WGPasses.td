@@ -7,8 +7,7 @@ def OverlapProductsPass : Pass<"wg-overlap-products"> {
   let summary = "Await each product as late as possible";
   let description = [{
     Moves each `wg.await`, with the releases that follow it, down to the first
-    use of its result, but past no loop. If the roles ask to
-    `take_turns`, products that then start together become one turn.
+    use of its result, but past no loop. 
   }];
 }
 
