@@ -58,10 +58,14 @@ private:
 } // namespace
 
 bool CostModel::fitsRegisters(const Schedule &s) const {
-  // Sums, scores and weights, and what ptxas needs beside them not to spill.
-  int64_t tiles = s.valueTile / 2 + max(s.keyTile, s.edgeTile) * 3 / 4 +
+  // Sums and scores; the weights take the scores' place unless they overlap.
+  int64_t keys = max(s.keyTile, s.edgeTile);
+  int64_t tiles = s.valueTile / 2 + keys / 2 + (s.overlap ? keys / 4 : 0) +
                   (s.queryInRegisters ? dim / 4 : 0);
-  int64_t reserve = (s.overlap ? 36 : 20) + max(dim - 128, 0) / 8;
+  // What ptxas needs beside them not to spill. It keeps a descriptor for every
+  // 16 columns of the queries, and only 192 columns' worth in uniform
+  // registers.
+  int64_t reserve = 32 + (dim <= 192 ? 0 : s.overlap ? 24 : 28);
   return tiles + reserve <= chip.splitRegisters(s.team).consumer;
 }
 
