@@ -5,6 +5,7 @@
 #include "swa/Conversion/GPU/Passes.h"
 #include "swa/Dialect/SWA/Transforms/Passes.h"
 #include "swa/Dialect/WG/Transforms/Passes.h"
+#include "swa/Tensors/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -17,6 +18,7 @@ static void addCleanup(OpPassManager &pm) {
 }
 
 void mlir::swa::buildLowerToTiles(OpPassManager &pm, StringRef target) {
+  pm.addPass(createBufferizePass());
   pm.addPass(createChooseSchedulePass({target.str()}));
   pm.addPass(createTileAttentionPass());
   pm.addPass(createRotateSweepsPass());

@@ -10,6 +10,8 @@
 #include "swa/Dialect/SWA/Transforms/Passes.h"
 #include "swa/Dialect/WG/IR/WG.h"
 #include "swa/Dialect/WG/Transforms/Passes.h"
+#include "swa/Tensors/Interfaces.h"
+#include "swa/Tensors/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -43,6 +45,9 @@ void mlir::swa::registerDialects(DialectRegistry &registry) {
   registry.insert<vector::VectorDialect>();
   registry.insert<wg::WGDialect>();
   registry.insert<x86vector::X86VectorDialect>();
+  registerBufferizableDialects(registry);
+  registerBufferizableOpInterfaceExternalModels(registry);
+  registerTilingInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -57,5 +62,6 @@ void mlir::swa::registerPasses() {
   wg::registerWGPasses();
   registerGPUConversionPasses();
   registerPipelines();
+  registerSWATensorPasses();
   registerCPUPipeline();
 }

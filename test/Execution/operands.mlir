@@ -82,3 +82,14 @@ func.func @packed(%q: !tokens, %k: !keys, %v: !keys, %out: !tokens,
       outs(%out : !tokens) lse(%lse : memref<4x?xf32>)
   return
 }
+
+// The last rows are in no sequence, and the second sequence has no queries.
+// RUN: %{verify} %s --entry=packed_anchors --sizes=batch=3,q_len=100,kv_len=150 --set=cu_seqlens_q=0,20,20,93
+func.func @packed_anchors(%q: !tokens, %k: !keys, %v: !keys, %out: !tokens,
+    %cu_q: !list, %cu_k: !list, %first: !list, %ka: !kv, %va: !kv) {
+  swa.attention #swa.mask<causal, window = 30>
+      ins(%q, %k, %v : !tokens, !keys, !keys) kv_first(%first : !list)
+      cu_seqlens(%cu_q, %cu_k : !list, !list) anchors(%ka, %va : !kv, !kv)
+      outs(%out : !tokens)
+  return
+}

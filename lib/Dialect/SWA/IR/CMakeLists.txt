@@ -1,4 +1,5 @@
 swa_add_component(SWADialect
+  AttentionCanonicalization.cpp
   AttentionOps.cpp
   SWAAttrs.cpp
   SWADialect.cpp

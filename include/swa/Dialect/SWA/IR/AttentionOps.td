@@ -99,6 +99,7 @@ def SWA_AttentionOp : SWA_Op<"attention", [
     attr-dict (`->` type($results)^)?
   }];
   let hasVerifier = 1;
+  let hasCanonicalizer = 1;
 
   let extraClassDeclaration = [{
     MutableOperandRange getDpsInitsMutable();

@@ -1,0 +1,6 @@
+swa_add_component(LinalgToSWA
+  AttentionMatch.cpp
+  Element.cpp
+  MaskFitting.cpp
+  MaskProgram.cpp
+  RaiseAttention.cpp)

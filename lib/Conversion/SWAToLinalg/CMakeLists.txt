@@ -1,0 +1,3 @@
+swa_add_component(SWAToLinalg
+  Decompose.cpp
+  IndexNotation.cpp)

@@ -1,0 +1,4 @@
+swa_add_component(SWATensors
+  BufferizableOpInterfaceImpl.cpp
+  Bufferize.cpp
+  TilingInterfaceImpl.cpp)
