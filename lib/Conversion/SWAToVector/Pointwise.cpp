@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -103,4 +104,23 @@ Value TileEmitter::evaluateReduce(ReduceOp reduce, Position at) {
   total = isMax ? select(total < next, next, total) : total + next;
   scf::YieldOp::create(b, total.get());
   return loop.getResult(0);
+}
+
+Value TileEmitter::emitAny(AnyOp any) {
+  Value tile = any.getSource();
+  Order order = getOrder(tile);
+  auto [lines, length] = getLines(tile.getType(), order);
+  Value found = Expr::constant(b, vectorOf(b.getI1Type()), 0);
+  scf::LoopNest nest = scf::buildLoopNest(
+      b, b.getLoc(), SmallVector<Value>{index(0), index(0)},
+      SmallVector<Value>{index(lines), index(length)},
+      SmallVector<Value>{index(1), index(lanes)}, found,
+      [&](OpBuilder &, Location, ValueRange at, ValueRange soFar) {
+        Position position{{b, at[0]}, {b, at[1]}};
+        Expr inside = countFrom(position.offset) < length;
+        return scf::ValueVector{Expr(b, soFar[0]) |
+                                select(inside, read(tile, order, position), 0)};
+      });
+  return vector::ReductionOp::create(b, vector::CombiningKind::OR,
+                                     nest.results[0]);
 }

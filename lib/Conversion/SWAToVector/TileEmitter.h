@@ -51,6 +51,7 @@ public:
   void write(Value tile, Order order, Value buffer);
 
   void emitStore(StoreOp store);
+  Value emitAny(AnyOp any);
 
 private:
   /// Where a vector starts in a buffer.

@@ -56,7 +56,7 @@ static LogicalResult checkOp(Operation *op, int64_t lanes) {
                        op->getNumResults() == 1;
   if (!isElementwise &&
       !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
-           scf::ConditionOp, scf::YieldOp, BroadcastOp, ConcatOp, DotOp,
+           scf::ConditionOp, scf::YieldOp, AnyOp, BroadcastOp, ConcatOp, DotOp,
            GatherOp, GridOp, LoadOp, MaskOp, ReduceOp, RowIndexOp, SliceOp,
            StoreOp>(op))
     return op->emitOpError()
@@ -225,6 +225,7 @@ void Lowering::lowerRegion(Region &region) {
         .Case([&](scf::IfOp branch) { lowerIf(branch); })
         .Case([&](scf::WhileOp loop) { lowerWhile(loop); })
         .Case([&](StoreOp store) { emitter.emitStore(store); })
+        .Case([&](AnyOp any) { any.replaceAllUsesWith(emitter.emitAny(any)); })
         .Default([&](Operation *) {
           for (Region &nested : op->getRegions())
             lowerRegion(nested);
@@ -258,7 +259,7 @@ struct ConvertTilesToVector
     Lowering(func, lanes, registers).lowerRegion(func.getBody());
 
     func.walk([](Operation *op) {
-      if (!isa<StoreOp>(op) && llvm::none_of(op->getResults(), isTile))
+      if (!isa<AnyOp, StoreOp>(op) && llvm::none_of(op->getResults(), isTile))
         return;
       op->dropAllUses();
       op->erase();

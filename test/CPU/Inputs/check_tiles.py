@@ -36,7 +36,7 @@ def check_carried(count):
         loaded = np.pad(a[i:], ((0, i), (0, 0)))
         x, y = y, x + y if i % 2 else x.max(1, keepdims=True) - loaded
     for _ in range(count):
-        x, y = y - x, y
+        x = y - x
     assert_array_equal(run(PATH, "carried", a, b, count), [y, x])
 
 
@@ -57,6 +57,13 @@ def check_idle_lanes():
     assert_array_equal(out, product.reshape(19, 3, 7).sum(1))
 
 
+def check_any():
+    x = integers(19, 21) + 9
+    x[-1, -1] = 1
+    assert_array_equal(run(PATH, "any", x, 1), [x])
+    assert_array_equal(run(PATH, "any", x, 2), [-x])
+
+
 def check_points(m, n):
     expected = np.zeros((40, 50, 3), np.float32)
     (counts,) = run(PATH, "points", expected, m, n)
@@ -72,5 +79,6 @@ check_carried(0)
 check_carried(5)
 check_products()
 check_idle_lanes()
+check_any()
 check_points(37, 41)
 check_points(-2, -3)

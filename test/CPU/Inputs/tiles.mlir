@@ -116,3 +116,17 @@ func.func @points(%a: memref<?x?x?xf32>, %m: i32, %n: i32) {
   }
   return
 }
+
+// Negates %a if any of its elements is below %limit. Idle lanes hold zeros.
+func.func @any(%a: !a, %limit: f32) {
+  %c0 = arith.constant 0 : i32
+  %x = swa.load %a[%c0, %c0] box [19, 21] : !a -> !t
+  %limits = swa.broadcast %limit : f32 -> !t
+  %below = arith.cmpf olt, %x, %limits : !t
+  %some = swa.any %below : tensor<19x21xi1>
+  scf.if %some {
+    %0 = arith.negf %x : !t
+    swa.store %0, %a[%c0, %c0] box [19, 21] : !t, !a
+  }
+  return
+}
