@@ -99,7 +99,7 @@ private:
 
 llvm::Expected<std::unique_ptr<Executable>>
 mlir::swa::loadCPUObject(StringRef object) {
-  auto loaded = LoadedObject::load(object, {{kRunGridSymbol, runGrid}});
+  auto loaded = LoadedObject::load(object, {{kRunGridSymbol, swaRunGrid}});
   if (!loaded)
     return loaded.takeError();
   auto entry = (*loaded)->lookup<CPUExecutable::Entry>(

@@ -40,7 +40,8 @@ static void buildLowerToLLVM(OpPassManager &pm) {
   pm.addPass(createReconcileUnrealizedCastsPass());
 }
 
-void mlir::swa::buildLowerToCPU(OpPassManager &pm, const VectorUnit &unit) {
+void mlir::swa::buildLowerToCPU(OpPassManager &pm, const VectorUnit &unit,
+                                bool addEntryPoints) {
   buildLowerToTiles(pm, "cpu");
 
   OpPassManager &functions = pm.nest<func::FuncOp>();
@@ -52,7 +53,8 @@ void mlir::swa::buildLowerToCPU(OpPassManager &pm, const VectorUnit &unit) {
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());
 
-  pm.addPass(createAddEntryPointsPass());
+  if (addEntryPoints)
+    pm.addPass(createAddEntryPointsPass());
   pm.addPass(createConvertGridToThreadsPass());
   buildLowerToLLVM(pm);
 }
@@ -67,6 +69,9 @@ struct LowerToCPUOptions : PassPipelineOptions<LowerToCPUOptions> {
                              llvm::cl::init(32)};
   Option<bool> bf16{*this, "bf16", llvm::cl::desc("Use AVX-512 BF16"),
                     llvm::cl::init(false)};
+  Option<bool> entryPoints{*this, "entry-points",
+                           llvm::cl::desc("Run swa-add-entry-points"),
+                           llvm::cl::init(true)};
 };
 } // namespace
 
@@ -75,6 +80,7 @@ void mlir::swa::registerCPUPipeline() {
   PassPipelineRegistration<LowerToCPUOptions>(
       "swa-lower-to-cpu", "Lower to vectorized, threaded host code",
       [](OpPassManager &pm, const LowerToCPUOptions &options) {
-        buildLowerToCPU(pm, {options.lanes, options.registers, options.bf16});
+        buildLowerToCPU(pm, {options.lanes, options.registers, options.bf16},
+                        options.entryPoints);
       });
 }

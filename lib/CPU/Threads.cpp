@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <cstdlib>
 #include <memory>
 #include <unistd.h>
@@ -35,14 +36,15 @@ private:
   int64_t capacity = 0;
 };
 
-/// One call of `runGrid`. Helpers share its ownership, so the caller waits only
-/// for the points, and never for a helper that has yet to wake.
+/// One call of `swaRunGrid`. Helpers share its ownership, so the caller waits
+/// only for the points, and never for a helper that has yet to wake.
 struct Job {
   GridBody *body;
   void *context;
   int64_t points;
   int64_t scratchBytes;
   int64_t threads;
+  std::fenv_t environment{};
   std::atomic<int64_t> next = 0;
   std::atomic<int64_t> done = 0;
 
@@ -84,17 +86,19 @@ void Job::work(void *scratch) {
   }
 }
 
+/// A pool of at least `helpers` threads, which start only as tasks need them.
+///
 /// The child of a fork inherits a pool without its threads, and perhaps with
 /// its lock held, so it abandons that pool. No pool is ever destroyed: another
-/// thread may still be using it while the process exits.
-static llvm::StdThreadPool &getPool() {
+/// thread may still be using it, even while the process exits.
+static llvm::StdThreadPool &getPool(unsigned helpers) {
   static std::atomic<Pool *> current = nullptr;
   Pool *pool = current;
-  if (pool && pool->process == getpid())
+  if (pool && pool->process == getpid() &&
+      pool->threads.getMaxConcurrency() >= helpers)
     return pool->threads;
-  // The pool starts threads only as tasks need them.
   std::unique_ptr<Pool> fresh(new Pool{
-      .threads = llvm::StdThreadPool(llvm::hardware_concurrency(kMaxThreads))});
+      .threads = llvm::StdThreadPool(llvm::hardware_concurrency(helpers))});
   if (current.compare_exchange_strong(pool, fresh.get()))
     pool = fresh.release();
   return pool->threads;
@@ -108,8 +112,8 @@ unsigned swa::getThreadCount() {
       kMaxThreads);
 }
 
-void swa::runGrid(GridBody *body, void *context, int64_t points,
-                  int64_t scratchBytes) {
+void swa::swaRunGrid(GridBody *body, void *context, int64_t points,
+                     int64_t scratchBytes) {
   if (points <= 0 || missingBytes != 0)
     return;
   void *scratch = threadScratch.reserve(scratchBytes);
@@ -118,11 +122,16 @@ void swa::runGrid(GridBody *body, void *context, int64_t points,
     return;
   }
 
-  int64_t threads = std::min<int64_t>(getThreadCount(), points);
+  unsigned count = getThreadCount();
+  int64_t threads = std::min<int64_t>(count, points);
   auto job =
       std::make_shared<Job>(body, context, points, scratchBytes, threads);
+  // Helpers round and flush subnormals as the caller does, or the result would
+  // depend on who ran which point.
+  std::fegetenv(&job->environment);
   for (int64_t helper = 1; helper < threads; ++helper)
-    getPool().async([job] {
+    getPool(count - 1).async([job] {
+      std::fesetenv(&job->environment);
       if (void *own = threadScratch.reserve(job->scratchBytes))
         job->work(own);
     });

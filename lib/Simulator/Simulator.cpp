@@ -78,9 +78,11 @@ SimulatedExecutable::runLaunch(const ::swa::KernelLaunch &launch, Kernel kernel,
       reports[index] = kOutOfMemory;
     }
   };
-  runGrid([](void *context, int64_t index,
-             void *) { (*static_cast<decltype(runBlock) *>(context))(index); },
-          &runBlock, grid.blocks, /*scratchBytes=*/0);
+  swaRunGrid(
+      [](void *context, int64_t index, void *) {
+        (*static_cast<decltype(runBlock) *>(context))(index);
+      },
+      &runBlock, grid.blocks, /*scratchBytes=*/0);
   if (takeScratchFailure() != 0)
     return llvm::createStringError(kOutOfMemory);
   for (const std::string &report : reports)

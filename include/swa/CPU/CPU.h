@@ -26,9 +26,10 @@ struct VectorUnit {
 
 llvm::Expected<VectorUnit> getHostVectorUnit();
 
-/// Any level to the `llvm` dialect, with the entry points of
-/// `swa-add-entry-points`.
-void buildLowerToCPU(OpPassManager &pm, const VectorUnit &unit);
+/// Any level to the `llvm` dialect. Without `addEntryPoints`, functions keep
+/// their names and MLIR's usual calling convention.
+void buildLowerToCPU(OpPassManager &pm, const VectorUnit &unit,
+                     bool addEntryPoints = true);
 
 /// Registers the passes of the CPU path and `swa-lower-to-cpu`.
 void registerCPUPipeline();

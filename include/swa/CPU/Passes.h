@@ -10,7 +10,7 @@ namespace mlir::swa {
 /// `swa-add-entry-points` names each wrapper this, then the function's name.
 inline constexpr StringLiteral kEntryPrefix = "swa.entry.";
 
-/// The symbol by which compiled code calls `runGrid`.
+/// What compiled code calls to run a grid; see Threads.h.
 inline constexpr StringLiteral kRunGridSymbol = "swaRunGrid";
 
 /// Rewrites `arith.extf` from fp8, which LLVM lacks, as integer arithmetic.

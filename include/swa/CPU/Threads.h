@@ -20,12 +20,13 @@ using GridBody = void(void *context, int64_t point, void *scratch);
 
 /// Calls `body` for each point below `points`, and returns when all are done.
 /// Each thread brings `scratchBytes` of its own. May be called from several
-/// threads at once, and in the child of a fork.
-void runGrid(GridBody *body, void *context, int64_t points,
-             int64_t scratchBytes);
+/// threads at once, and in the child of a fork. Compiled code calls it by name.
+extern "C" [[gnu::visibility("default")]] void
+swaRunGrid(GridBody *body, void *context, int64_t points, int64_t scratchBytes);
 
-/// The bytes of scratch memory that a `runGrid` on this thread failed to get,
-/// or 0. From that failure until this call, `runGrid` does nothing here.
+/// The bytes of scratch memory that a `swaRunGrid` on this thread failed to
+/// get, or 0. From that failure until this call, `swaRunGrid` does nothing
+/// here.
 int64_t takeScratchFailure();
 
 } // namespace mlir::swa
