@@ -1,4 +1,5 @@
 swa_add_component(SWACAPI
   Attention.cpp
   Call.cpp
+  Compile.cpp
   Explain.cpp)

@@ -6,6 +6,7 @@
 #include "swa/Compiler/Pipelines.h"
 #include "swa/Compiler/Registration.h"
 #include "swa/Execution/Errors.h"
+#include "swa/Execution/Signature.h"
 #include "swa/Runtime/Program.h"
 #include "swa/Simulator/Simulator.h"
 
@@ -85,16 +86,24 @@ FailureOr<Kernels<Cubin>> mlir::swa::compileToCubin(func::FuncOp func,
   return Kernels<Cubin>{std::move(*cubin), std::move(ptx->plan)};
 }
 
+FailureOr<std::string> mlir::swa::compileToArtifact(func::FuncOp func,
+                                                    StringRef chip) {
+  FailureOr<Signature> signature = Signature::get(func);
+  if (failed(signature))
+    return failure();
+  FailureOr<Kernels<Cubin>> kernels = compileToCubin(func, chip);
+  if (failed(kernels))
+    return failure();
+  return ::swa::Artifact{std::move(kernels->code.image),
+                         std::move(kernels->plan), signature->getRules()}
+      .write();
+}
+
 FailureOr<std::string> mlir::swa::compileToCode(func::FuncOp func,
                                                 const Target &target) {
   if (target.kind == Target::Kind::CPU)
     return compileCPUObject(func->getParentOfType<ModuleOp>(), func.getName());
-  FailureOr<Kernels<Cubin>> kernels = compileToCubin(func, target.chip);
-  if (failed(kernels))
-    return failure();
-  return ::swa::Artifact{std::move(kernels->code.image),
-                         std::move(kernels->plan)}
-      .write();
+  return compileToArtifact(func, target.chip);
 }
 
 llvm::Expected<std::unique_ptr<Executable>>

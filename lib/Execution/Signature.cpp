@@ -28,10 +28,6 @@ std::optional<unsigned> mlir::swa::getArgumentNumber(Value value) {
   return std::nullopt;
 }
 
-//===----------------------------------------------------------------------===//
-// Reading a function
-//===----------------------------------------------------------------------===//
-
 static FailureOr<Parameter> getParameter(BlockArgument argument) {
   Type type = argument.getType();
   Parameter parameter{};
@@ -117,7 +113,7 @@ void Signature::addRoles(Operation *op) {
     auto [source, isNew] =
         sources.try_emplace(extent.name, *number, extent.dim);
     if (!isNew)
-      equalities.push_back(
+      rules.equalities.push_back(
           {*number, extent.dim, source->second.first, source->second.second});
   }
 
@@ -138,6 +134,25 @@ void Signature::addRoles(Operation *op) {
   name(attention.getVScale(), "v_scale");
 }
 
+static ::swa::ArgumentRules::Argument getRule(const Parameter &parameter) {
+  static_assert(::swa::ArgumentRules::kDynamic == ShapedType::kDynamic);
+  bool isArray = parameter.kind == Parameter::Kind::Array;
+  int64_t bytes = getBytes(parameter.element);
+  int64_t most =
+      isArray || parameter.isPosition ? kMaxPosition : llvm::maxIntN(8 * bytes);
+  int64_t least = parameter.isPosition ? -most : -most - 1;
+  return {.name = parameter.name,
+          .least = isArray ? 0 : least,
+          .most = most,
+          .isInteger = parameter.kind == Parameter::Kind::Integer,
+          .isArray = isArray,
+          .elementName = getName(parameter.element).str(),
+          .elementBytes = bytes,
+          .dims = {parameter.dims.begin(), parameter.dims.end()},
+          .isContiguous = parameter.isContiguous,
+          .isOutput = parameter.isOutput};
+}
+
 FailureOr<Signature> Signature::get(func::FuncOp func) {
   if (func.isExternal())
     return func.emitOpError() << "has no body to run";
@@ -154,100 +169,11 @@ FailureOr<Signature> Signature::get(func::FuncOp func) {
   }
   for (Operation *op : getWholeOps(func))
     signature.addRoles(op);
+  for (const Parameter &parameter : signature.parameters)
+    signature.rules.arguments.push_back(getRule(parameter));
   return signature;
 }
 
-//===----------------------------------------------------------------------===//
-// Checking a call
-//===----------------------------------------------------------------------===//
-
-static llvm::Error checkSizes(const Parameter &parameter,
-                              const SwaArgument &array) {
-  if (array.rank != std::ssize(parameter.dims))
-    return makeError("'{0}' has rank {1}; expected {2}", parameter.name,
-                     array.rank, parameter.dims.size());
-  for (auto [index, dim] : llvm::enumerate(parameter.dims)) {
-    int64_t count = array.sizes[index] - dim.excess;
-    if (ShapedType::isStatic(dim.size) && array.sizes[index] != dim.size)
-      return makeError("'{0}' has {1} {2}; expected {3}", parameter.name,
-                       dim.name, count, dim.size - dim.excess);
-    if (count < 0 || count > kMaxPosition)
-      return makeError("'{0}' has {1} {2}; expected 0 to {3}", parameter.name,
-                       dim.name, count, kMaxPosition);
-  }
-  return llvm::Error::success();
-}
-
-static llvm::Error checkStorage(const Parameter &parameter,
-                                const SwaArgument &array) {
-  int64_t bytes = getBytes(parameter.element);
-  if (array.elementBytes != bytes)
-    return makeError("'{0}' has elements of {1} bytes; expected {2}",
-                     parameter.name, array.elementBytes,
-                     getName(parameter.element));
-  if (llvm::is_contained(ArrayRef(array.sizes, array.rank), 0))
-    return llvm::Error::success();
-  if (!array.data || reinterpret_cast<uintptr_t>(array.data) % bytes != 0)
-    return makeError("'{0}' is at address {1}; expected a multiple of {2} that "
-                     "is not null",
-                     parameter.name, array.data, bytes);
-
-  uint64_t rowMajor = 1;
-  for (int dim = array.rank - 1; dim >= 0; rowMajor *= array.sizes[dim--]) {
-    if (array.sizes[dim] == 1)
-      continue;
-    int64_t expected =
-        parameter.isContiguous ? rowMajor : parameter.dims[dim].stride;
-    if (ShapedType::isStatic(expected) && array.strides[dim] != expected)
-      return makeError("'{0}' has stride {1} along dimension {2}; expected {3}",
-                       parameter.name, array.strides[dim], dim, expected);
-    if (parameter.isOutput && array.strides[dim] == 0)
-      return makeError("'{0}' has stride 0 along dimension {1}; expected an "
-                       "output whose elements do not overlap",
-                       parameter.name, dim);
-  }
-  return llvm::Error::success();
-}
-
-static llvm::Error checkInteger(const Parameter &parameter, int64_t value) {
-  int64_t most = parameter.isPosition
-                     ? kMaxPosition
-                     : llvm::maxIntN(8 * getBytes(parameter.element));
-  int64_t least = parameter.isPosition ? -most : -most - 1;
-  if (value < least || value > most)
-    return makeError("'{0}' is {1}; expected {2} to {3}", parameter.name, value,
-                     least, most);
-  return llvm::Error::success();
-}
-
 llvm::Error Signature::check(ArrayRef<SwaArgument> arguments) const {
-  if (arguments.size() != parameters.size())
-    return makeError("got {0} arguments; expected {1}", arguments.size(),
-                     parameters.size());
-  for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments)) {
-    if (parameter.kind == Parameter::Kind::Integer)
-      if (llvm::Error error = checkInteger(parameter, argument.integer))
-        return error;
-    if (parameter.kind != Parameter::Kind::Array)
-      continue;
-    if (llvm::Error error = checkSizes(parameter, argument))
-      return error;
-    if (llvm::Error error = checkStorage(parameter, argument))
-      return error;
-  }
-
-  auto countOf = [&](unsigned argument, unsigned dim) {
-    return arguments[argument].sizes[dim] -
-           parameters[argument].dims[dim].excess;
-  };
-  for (auto [argument, dim, sourceArgument, sourceDim] : equalities) {
-    int64_t count = countOf(argument, dim);
-    int64_t expected = countOf(sourceArgument, sourceDim);
-    if (count != expected)
-      return makeError("'{0}' has {1} {2}; expected {3}, as in '{4}'",
-                       parameters[argument].name,
-                       parameters[argument].dims[dim].name, count, expected,
-                       parameters[sourceArgument].name);
-  }
-  return llvm::Error::success();
+  return toError(rules.check(arguments));
 }

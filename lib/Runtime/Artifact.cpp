@@ -1,7 +1,8 @@
 //===- Artifact.cpp - Kernels and their plan as bytes ---------------------===//
 //
 // A number is its bytes in memory, a list is its length and its entries, and a
-// struct is its fields. One list of fields serves reading and writing.
+// struct is its fields. One list of fields serves reading and writing. Before
+// them all stands a `Header`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -9,8 +10,28 @@
 
 #include <cstring>
 #include <type_traits>
+#include <zlib.h>
 
 using namespace swa;
+
+static constexpr std::string_view kMagic = "swa artifact";
+/// Grows with every change to the fields below, or to what they mean.
+static constexpr uint32_t kFormatVersion = 1;
+
+namespace {
+/// Follows `kMagic`. Every version of the format starts so.
+struct Header {
+  uint32_t version;
+  /// The CRC-32 and the length of what follows.
+  uint32_t checksum;
+  uint64_t bytes;
+};
+} // namespace
+
+static uint32_t getChecksum(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef *>(bytes.data()),
+                 bytes.size());
+}
 
 /// Passes `value` to `stream`. The bindings stop compiling when a struct gains
 /// a field, so none can be forgotten.
@@ -21,8 +42,22 @@ static void transfer(Stream &stream, T &value) {
   if constexpr (std::is_scalar_v<Plain>) {
     stream.bytes(&value, sizeof value);
   } else if constexpr (std::is_same_v<Plain, Artifact>) {
-    auto &[image, plan] = value;
-    each(image, plan);
+    auto &[image, plan, rules] = value;
+    each(image, plan, rules);
+  } else if constexpr (std::is_same_v<Plain, ArgumentRules>) {
+    auto &[arguments, equalities] = value;
+    each(arguments, equalities);
+  } else if constexpr (std::is_same_v<Plain, ArgumentRules::Argument>) {
+    auto &[name, least, most, isInteger, isArray, element, bytes, dims,
+           isContiguous, isOutput] = value;
+    each(name, least, most, isInteger, isArray, element, bytes, dims,
+         isContiguous, isOutput);
+  } else if constexpr (std::is_same_v<Plain, ArgumentRules::Dimension>) {
+    auto &[size, stride, name, excess] = value;
+    each(size, stride, name, excess);
+  } else if constexpr (std::is_same_v<Plain, ArgumentRules::Equality>) {
+    auto &[argument, dim, sourceArgument, sourceDim] = value;
+    each(argument, dim, sourceArgument, sourceDim);
   } else if constexpr (std::is_same_v<Plain, KernelLaunch>) {
     auto &[kernel, threads, shared, blocks, parameters, overlaps] = value;
     each(kernel, threads, shared, blocks, parameters, overlaps);
@@ -70,13 +105,34 @@ struct Reader {
 } // namespace
 
 std::string Artifact::write() const {
-  Writer writer;
-  transfer(writer, *this);
-  return std::move(writer.output);
+  Writer body;
+  transfer(body, *this);
+  Header header{kFormatVersion, getChecksum(body.output), body.output.size()};
+  Writer writer{std::string(kMagic)};
+  writer.bytes(&header, sizeof header);
+  return writer.output + body.output;
 }
 
 Status Artifact::read(std::string_view bytes, Artifact &artifact) {
-  Reader reader{bytes};
+  if (!bytes.starts_with(kMagic))
+    return Status::error("this is not an artifact; expected the output of "
+                         "'swa-compile --emit=artifact'");
+  Reader reader{bytes.substr(kMagic.size())};
+  Header header{};
+  reader.bytes(&header, sizeof header);
+  if (reader.isShort)
+    return Status::error("the artifact is cut off in its header");
+  if (header.version != kFormatVersion)
+    return Status::error(
+        "the artifact has format version " + std::to_string(header.version) +
+        "; this runtime reads version " + std::to_string(kFormatVersion));
+  if (header.bytes != reader.input.size())
+    return Status::error(
+        "the artifact has " + std::to_string(reader.input.size()) +
+        " bytes after its header; expected " + std::to_string(header.bytes));
+  if (header.checksum != getChecksum(reader.input))
+    return Status::error("the artifact is damaged: its checksum is wrong");
+
   transfer(reader, artifact);
   if (reader.isShort || !reader.input.empty())
     return Status::error(

@@ -14,7 +14,7 @@ using namespace mlir::swa;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Format : uint8_t { PTX, Cubin, SVG };
+enum class Format : uint8_t { PTX, Cubin, Artifact, SVG };
 
 struct Options {
   cl::OptionCategory category{"Options of swa-compile"};
@@ -25,6 +25,8 @@ struct Options {
       "emit", cl::desc("What to write"),
       cl::values(clEnumValN(Format::PTX, "ptx", "PTX text (the default)"),
                  clEnumValN(Format::Cubin, "cubin", "machine code from ptxas"),
+                 clEnumValN(Format::Artifact, "artifact",
+                            "a cubin and how to launch it"),
                  clEnumValN(Format::SVG, "svg",
                             "a picture of the mask and its tiles")),
       cl::cat(category)};
@@ -86,6 +88,8 @@ static FailureOr<std::string> emit(func::FuncOp func, const Options &options) {
       llvm::errs() << kernels->code.log;
     return std::move(kernels->code.image);
   }
+  case Format::Artifact:
+    return compileToArtifact(func, options.chip);
   case Format::SVG:
     return draw(func, options);
   }

@@ -57,6 +57,9 @@ FailureOr<Kernels<std::string>> compileToPTX(func::FuncOp func, StringRef chip);
 /// Warns of each of `Cubin::getSlowdowns`.
 FailureOr<Kernels<Cubin>> compileToCubin(func::FuncOp func, StringRef chip);
 
+/// The bytes of a `swa::Artifact`.
+FailureOr<std::string> compileToArtifact(func::FuncOp func, StringRef chip);
+
 /// Compiles for the GPU or the CPU to bytes, which this build can load later.
 FailureOr<std::string> compileToCode(func::FuncOp func, const Target &target);
 llvm::Expected<std::unique_ptr<Executable>> loadCode(StringRef code,

@@ -10,7 +10,7 @@
 #define SWA_EXECUTION_SIGNATURE_H
 
 #include "swa/Execution/ElementType.h"
-#include "swa/Runtime/Argument.h"
+#include "swa/Runtime/ArgumentRules.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/Error.h"
@@ -25,13 +25,7 @@ SmallVector<Operation *> getWholeOps(func::FuncOp func);
 std::optional<unsigned> getArgumentNumber(Value value);
 
 /// One dimension of an array argument.
-struct Dimension {
-  /// Either may be `ShapedType::kDynamic`.
-  int64_t size, stride;
-  /// What it counts, such as "q_len", and by how much its size exceeds that.
-  std::string name;
-  int64_t excess = 0;
-};
+using Dimension = ::swa::ArgumentRules::Dimension;
 
 /// The type and role of one argument.
 struct Parameter {
@@ -61,16 +55,13 @@ public:
   /// Says which argument does not fit, what it was and what is allowed.
   llvm::Error check(ArrayRef<SwaArgument> arguments) const;
 
-private:
-  /// Two dimensions that count the same thing.
-  struct Equality {
-    unsigned argument, dim, sourceArgument, sourceDim;
-  };
+  const ::swa::ArgumentRules &getRules() const { return rules; }
 
+private:
   void addRoles(Operation *op);
 
   SmallVector<Parameter, 0> parameters;
-  SmallVector<Equality, 0> equalities;
+  ::swa::ArgumentRules rules;
 };
 
 } // namespace mlir::swa

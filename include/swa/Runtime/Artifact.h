@@ -3,6 +3,7 @@
 #ifndef SWA_RUNTIME_ARTIFACT_H
 #define SWA_RUNTIME_ARTIFACT_H
 
+#include "swa/Runtime/ArgumentRules.h"
 #include "swa/Runtime/LaunchPlan.h"
 #include "swa/Runtime/Status.h"
 
@@ -15,8 +16,9 @@ struct Artifact {
   /// A cubin, or PTX.
   std::string image;
   LaunchPlan plan;
+  ArgumentRules rules;
 
-  /// The bytes are good for this build of the runtime only.
+  /// The bytes carry the version of their format and a checksum.
   std::string write() const;
   static Status read(std::string_view bytes, Artifact &artifact);
 };
