@@ -33,17 +33,17 @@ def _measure_here(device: str) -> dict[str, float]:
         if device == "cuda":
             torch.cuda.synchronize()
 
-    # The heads and the mask of the main case, on lengths at which the host is the slower side.
-    length = 64 if device == "cuda" else 1
-    q, k, v = (
-        torch.randn(1, heads, length, 128, dtype=torch.bfloat16, device=device)
-        for heads in (32, 8, 8)
-    )
+    def make_inputs(length: int) -> list[torch.Tensor]:
+        shapes = ((1, heads, length, 128) for heads in (32, 8, 8))
+        return [torch.randn(shape, dtype=torch.bfloat16, device=device) for shape in shapes]
+
+    # The main case, and its heads and mask on lengths at which the host is the slower side.
+    large, small = map(make_inputs, (16384, 64) if device == "cuda" else (1, 1))
     wait()
     start = time.perf_counter()
     import swa
 
-    imported = time.perf_counter()
+    found = {"import_ms": (time.perf_counter() - start) * 1e3}
 
     def ours() -> object:
         return swa.attention(q, k, v, window=1024, sink_tokens=4, layout="bhsd")
@@ -52,11 +52,13 @@ def _measure_here(device: str) -> dict[str, float]:
         attend = torch.nn.functional.scaled_dot_product_attention
         return attend(q, k, v, is_causal=True, enable_gqa=True)
 
-    ours()
-    wait()
-    return {
-        "import_ms": (imported - start) * 1e3,
-        "first_call_ms": (time.perf_counter() - imported) * 1e3,
+    for name, inputs in (("first_call_ms", large), ("first_small_call_ms", small)):
+        q, k, v = inputs
+        start = time.perf_counter()
+        ours()
+        wait()
+        found[name] = (time.perf_counter() - start) * 1e3
+    return found | {
         "warm_call_us": _time_warm(ours, wait),
         "sdpa_warm_call_us": _time_warm(theirs, wait),
     }
@@ -77,6 +79,7 @@ def measure_latency(device: str) -> dict[str, float]:
     return {
         **cached,
         "first_call_ms": cold["first_call_ms"],
+        "first_small_call_ms": cold["first_small_call_ms"],
         "first_call_from_disk_ms": cached["first_call_ms"],
     }
 

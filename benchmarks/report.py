@@ -39,7 +39,8 @@ class Row:
 _LATENCIES = {
     "import_ms": "`import swa`, ms",
     "first_call_ms": "First call, ms",
-    "first_call_from_disk_ms": "First call from the disk cache, ms",
+    "first_call_from_disk_ms": "The same from the disk cache, ms",
+    "first_small_call_ms": "Then the first call of a small size class, ms",
     "warm_call_us": "Warm call, µs of the host",
     "sdpa_warm_call_us": "The same for `scaled_dot_product_attention`",
 }

@@ -148,17 +148,23 @@ def attention(
         TypeError, ValueError: Names the argument, what it was and what is allowed.
     """
     options = read_options(causal, window, lookahead, chunk, sink_tokens, softcap, scale, layout)
-    optional = {
-        "q_start": q_start,
-        "kv_len": kv_len,
-        "kv_first": kv_first,
-        "cu_seqlens_q": cu_seqlens_q,
-        "cu_seqlens_k": cu_seqlens_k,
-        "sink_logits": sink_logits,
-        "k_scale": k_scale,
-        "v_scale": v_scale,
-        "out": out,
-    }
+    optional: Operands = {}
+    # Most calls have none of these, and looking at each would be a twentieth of their cost.
+    if not (
+        q_start is kv_len is kv_first is cu_seqlens_q is cu_seqlens_k is None
+        and sink_logits is k_scale is v_scale is out is None
+    ):
+        optional = {
+            "q_start": q_start,
+            "kv_len": kv_len,
+            "kv_first": kv_first,
+            "cu_seqlens_q": cu_seqlens_q,
+            "cu_seqlens_k": cu_seqlens_k,
+            "sink_logits": sink_logits,
+            "k_scale": k_scale,
+            "v_scale": v_scale,
+            "out": out,
+        }
     backend, operands = gather_operands(q, k, v, anchors, page_table, optional)
     result, lse = backend.attention(options, operands, bool(return_lse))
     if not isinstance(q, backend.array_type):

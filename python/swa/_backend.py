@@ -25,8 +25,8 @@ class Backend(abc.ABC):
     array_type: type
 
     @abc.abstractmethod
-    def describe(self, name: str, array: Any) -> bytes:
-        """The operand as the compiler takes it."""
+    def pack(self, operands: Operands) -> list[bytes]:
+        """The operands as the compiler takes them."""
 
     @abc.abstractmethod
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
@@ -53,11 +53,11 @@ class Backend(abc.ABC):
 
     def prepare(self, operands: Operands) -> None:
         """Leaves each operand an array, an int (a position) or a float (a scale)."""
-        for name in list(operands):
+        for name, value in operands.items():
             if name in _LISTS:
-                operands[name] = self._prepare_list(name, operands[name], operands)
-            elif not isinstance(operands[name], self.array_type):
-                self.check_array(name, operands[name])
+                operands[name] = self._prepare_list(name, value, operands)
+            elif type(value) is not self.array_type:
+                self.check_array(name, value)
 
     def _prepare_list(self, name: str, value: Any, operands: Operands) -> Any:
         q, dtype = operands["q"], getattr(self.library, _LISTS[name])
@@ -84,10 +84,10 @@ class Backend(abc.ABC):
     def allocate(self, options: Options, operands: Operands, return_lse: bool) -> None:
         """Adds the results to `operands`. Slices let the compiler report a wrong rank."""
         q = operands["q"]
-        shape = q.shape
         if "out" not in operands:
             operands["out"] = self.allocate_out(q, operands["v"])
         if return_lse:
+            shape = q.shape
             if "cu_seqlens_q" in operands:
                 sizes = (*shape[1:2], *shape[:1])
             elif options.layout == "bshd":
@@ -98,13 +98,6 @@ class Backend(abc.ABC):
 
     def allocate_out(self, q: Any, v: Any) -> Any:
         return self.empty(q, (*q.shape[:-1], *v.shape[-1:]), q.dtype)
-
-    def pack(self, operands: Operands) -> list[bytes]:
-        describe, array_type = self.describe, self.array_type
-        return [
-            describe(name, x) if isinstance(x, array_type) else _native.pack_scalar(name, x)
-            for name, x in operands.items()
-        ]
 
     def run(self, options: Options, operands: Operands, return_lse: bool) -> tuple[Any, Any]:
         self.allocate(options, operands, return_lse)

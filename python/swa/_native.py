@@ -22,7 +22,7 @@ ROLES = {
 }
 
 #: `ElementType`, by the names that NumPy, ml_dtypes and PyTorch share.
-ELEMENTS = {
+_ELEMENTS = {
     name: element
     for element, name in enumerate(
         (
@@ -34,14 +34,13 @@ ELEMENTS = {
 
 HOST = -1
 _MAX_RANK = 5
+_NO_SHAPE = (0,) * 2 * _MAX_RANK
 _OK, _INVALID_ARGUMENT, _NEEDS_COPY = range(3)
 
-# `SwaOperand`. Packing bytes costs a tenth of filling a ctypes structure.
-_PACK_ARRAY = [
-    struct.Struct("=3i4xQ4xi" + 2 * f"{rank}q{8 * (_MAX_RANK - rank)}x" + "16x").pack
-    for rank in range(_MAX_RANK + 1)
-]
-_PACK_SCALAR = struct.Struct(f"=4i{16 + 16 * _MAX_RANK}xqf4x").pack
+# An `SwaOperand` is an address and then the rest, which seldom changes. Packing bytes costs a
+# fraction of filling a ctypes structure.
+pack_address = struct.Struct("=Q").pack
+_pack_rest = struct.Struct(f"=4xi{2 * _MAX_RANK}qqf4x4i").pack
 
 
 class _PerHead(ctypes.Structure):
@@ -68,26 +67,27 @@ _library.swaGetText.restype = ctypes.c_char_p
 _library.swaSetThreadCount.restype = None
 
 
-def pack_array(
-    name: str, element: int, device: int, data: int, sizes: Sequence[int], strides: Sequence[int]
+def pack_layout(
+    name: str, dtype: str, device: int, sizes: Sequence[int], strides: Sequence[int]
 ) -> bytes:
+    """What follows an array's address."""
+    if dtype not in _ELEMENTS:
+        raise TypeError(f"'{name}' holds {dtype}; expected floats, or int32 or int64 for positions")
     rank = len(sizes)
     if rank > _MAX_RANK:
         raise ValueError(f"'{name}' has rank {rank}; expected at most 4")
-    return _PACK_ARRAY[rank](ROLES[name], element, device, data, rank, *sizes, *strides)
+    unused = (0,) * (_MAX_RANK - rank)
+    shape = (*sizes, *unused, *strides, *unused)
+    return _pack_rest(rank, *shape, 0, 0, ROLES[name], _ELEMENTS[dtype], device, False)
 
 
 def pack_scalar(name: str, value: int | float) -> bytes:
+    dtype, fields = ("float32", (0, value)) if isinstance(value, float) else ("int64", (value, 0))
     try:
-        if isinstance(value, float):
-            return _PACK_SCALAR(ROLES[name], ELEMENTS["float32"], HOST, True, 0, value)
-        return _PACK_SCALAR(ROLES[name], ELEMENTS["int64"], HOST, True, value, 0)
+        rest = _pack_rest(0, *_NO_SHAPE, *fields, ROLES[name], _ELEMENTS[dtype], HOST, True)
     except (struct.error, OverflowError):
         raise ValueError(f"'{name}' is {value}; expected a number within 32 bits") from None
-
-
-def unknown_element(name: str, dtype: object) -> TypeError:
-    return TypeError(f"'{name}' holds {dtype}; expected floats, or int32 or int64 for positions")
+    return pack_address(0) + rest
 
 
 @functools.lru_cache(maxsize=1024)

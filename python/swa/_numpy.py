@@ -9,18 +9,21 @@ from swa import _native
 from swa._backend import Backend, Operands
 
 
+def _pack_array(name: str, array: Any) -> bytes:
+    strides = [stride // max(array.itemsize, 1) for stride in array.strides]
+    layout = _native.pack_layout(name, array.dtype.name, _native.HOST, array.shape, strides)
+    return _native.pack_address(array.ctypes.data) + layout
+
+
 class _NumPy(Backend):
     library = np
     array_type = np.ndarray
 
-    def describe(self, name: str, array: Any) -> bytes:
-        element = _native.ELEMENTS.get(array.dtype.name)
-        if element is None:
-            raise _native.unknown_element(name, array.dtype)
-        strides = [stride // array.itemsize for stride in array.strides]
-        return _native.pack_array(
-            name, element, _native.HOST, array.ctypes.data, array.shape, strides
-        )
+    def pack(self, operands: Operands) -> list[bytes]:
+        return [
+            _pack_array(name, x) if isinstance(x, np.ndarray) else _native.pack_scalar(name, x)
+            for name, x in operands.items()
+        ]
 
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
         return np.empty(shape, dtype)

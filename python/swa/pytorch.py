@@ -4,68 +4,88 @@ Importing this module registers the operator. `swa.attention` does that when it 
 tensor, and so does `import swa` after `import torch`.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from swa import _native
 from swa._backend import POSITIONS, SCALES, Backend, Operands
+from swa._native import HOST, ROLES, pack_address, pack_layout, pack_scalar
 from swa._options import Options, is_integer
 
-_ELEMENTS = {getattr(torch, name): element for name, element in _native.ELEMENTS.items()}
-_IS_ROCM = torch.version.hip is not None
 _AUTOCAST = ("q", "k", "v", "k_anchor", "v_anchor")
 _AUTOCAST_FROM = (torch.float16, torch.bfloat16, torch.float32)
 
 
-def _is_watched(tensors: list[Tensor]) -> bool:
+def _is_watched(operands: Operands) -> bool:
     """Whether some part of PyTorch must see the call: autograd, a tracer, a mode, a subclass."""
-    if (
-        torch.overrides.has_torch_function(tensors)
+    for value in operands.values():
+        kind = type(value)
+        if kind is Tensor or kind is torch.nn.Parameter:
+            if value.requires_grad and torch.is_grad_enabled():
+                return True
+        elif kind is not int and kind is not float:
+            return True
+    return bool(
+        torch._C._is_torch_function_mode_enabled()
         or torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
         or torch._C._is_tracing()
-        or tensors[0].is_meta
-    ):
-        return True
-    for tensor in tensors:
-        if type(tensor) is not Tensor and type(tensor) is not torch.nn.Parameter:
-            return True
-        if tensor.requires_grad and torch.is_grad_enabled():
-            return True
-    return False
+        or operands["q"].is_meta
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _pack_layout(
+    name: str, dtype: torch.dtype, device: torch.device, shape: torch.Size, strides: Sequence[int]
+) -> bytes:
+    # ROCm builds call their devices "cuda" too.
+    kind = "ROCm" if device.type == "cuda" and torch.version.hip else device.type
+    if kind not in ("cpu", "cuda"):
+        raise ValueError(f"'{name}' is on a {kind} device; expected the CPU or a CUDA device")
+    ordinal = HOST if kind == "cpu" else device.index
+    return pack_layout(name, str(dtype).removeprefix("torch."), ordinal, shape, strides)
+
+
+def _autocast(operands: Operands) -> None:
+    device_type = "cuda" if operands["q"].is_cuda else "cpu"
+    if torch.is_autocast_enabled(device_type):
+        for name in _AUTOCAST:
+            if name in operands and operands[name].dtype in _AUTOCAST_FROM:
+                operands[name] = operands[name].to(torch.get_autocast_dtype(device_type))
 
 
 class _PyTorch(Backend):
     library = torch
     array_type = Tensor
 
-    def describe(self, name: str, array: Tensor) -> bytes:
-        if not ((array.is_cuda and not _IS_ROCM) or array.is_cpu):
-            place = "a ROCm device" if array.is_cuda else array.device
-            raise ValueError(f"'{name}' is on {place}; expected the CPU or a CUDA device")
-        try:
-            return _native.pack_array(
-                name,
-                _ELEMENTS[array.dtype],
-                array.get_device(),
-                array.data_ptr(),
-                array.shape,
-                array.stride(),
-            )
-        except KeyError:
-            raise _native.unknown_element(name, array.dtype) from None
-        except RuntimeError as error:
-            raise TypeError(f"'{name}' is sparse or nested; expected a dense tensor") from error
+    def pack(self, operands: Operands) -> list[bytes]:
+        packed = []
+        for name, x in operands.items():
+            if not isinstance(x, Tensor):
+                packed.append(pack_scalar(name, x))
+                continue
+            try:
+                layout = _pack_layout(name, x.dtype, x.device, x.shape, x.stride())
+                packed.append(pack_address(x.data_ptr()) + layout)
+            except RuntimeError as error:
+                raise TypeError(f"'{name}' is sparse or nested; expected a dense tensor") from error
+        return packed
 
     def empty(self, like: Tensor, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         return like.new_empty(shape, dtype=dtype)
 
     def allocate_out(self, q: Tensor, v: Tensor) -> Any:
         # The usual case, in half the time.
-        if type(q) is Tensor and q.shape[-1:] == v.shape[-1:] and q.is_contiguous():
+        if (
+            type(q) is Tensor
+            and q.ndim
+            and v.ndim
+            and q.shape[-1] == v.shape[-1]
+            and q.is_contiguous()
+        ):
             return torch.empty_like(q)
         return super().allocate_out(q, v)
 
@@ -90,16 +110,11 @@ class _PyTorch(Backend):
         return is_integer(value) or isinstance(value, torch.SymInt)
 
     def attention(self, options: Options, operands: Operands, return_lse: bool) -> tuple[Any, Any]:
-        device_type = "cuda" if operands["q"].is_cuda else "cpu"
-        if torch.is_autocast_enabled(device_type):
-            for name in _AUTOCAST:
-                if name in operands and operands[name].dtype in _AUTOCAST_FROM:
-                    operands[name] = operands[name].to(torch.get_autocast_dtype(device_type))
+        if torch._C._is_any_autocast_enabled():
+            _autocast(operands)
 
         # The way through the dispatcher and back into Python costs more than the rest of a call.
-        if not torch.compiler.is_compiling() and not _is_watched(
-            [x for x in operands.values() if isinstance(x, Tensor)]
-        ):
+        if not torch.compiler.is_compiling() and not _is_watched(operands):
             if "out" in operands:
                 torch.autograd.graph.increment_version(operands["out"])
             return self.run(options, operands, return_lse)
@@ -123,7 +138,7 @@ def _summarize(tensor: Tensor) -> str:
 # The operator. An operand that may be a tensor or a number has an argument for each. Without
 # `return_lse`, the second result is empty.
 
-_TENSORS = tuple(name for name in _native.ROLES if name not in ("out", "lse"))
+_TENSORS = tuple(name for name in ROLES if name not in ("out", "lse"))
 _SCALARS = POSITIONS + SCALES
 
 torch.library.define(

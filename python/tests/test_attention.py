@@ -99,6 +99,12 @@ def test_keys_shared_by_the_batch(any_device):
     assert_right(swa.attention(q, k, v), q, k, v)
 
 
+def test_batch_past_the_limit_of_a_grid(device):
+    q, k, v = make_qkv(device, batch=65600, q_len=1, kv_len=3, dim=16)
+    # A query that sees one key gets its value.
+    assert torch.equal(swa.attention(q, k, v, window=1), v[:, 2:].repeat_interleave(2, 2))
+
+
 @pytest.mark.parametrize("empty", ["batch", "q_len", "kv_len"])
 def test_empty(any_device, empty):
     q, k, v = make_qkv(any_device, **{empty: 0})

@@ -8,6 +8,7 @@ import torch
 from reference import assert_right, make_qkv
 
 import swa
+import swa.pytorch
 
 q, k, v = make_qkv()
 read_only = np.zeros(q.shape, np.float16)
@@ -19,13 +20,13 @@ CASES = [
     ({"k": None}, TypeError, "'k' is None; expected a torch.Tensor"),
     ({"k": k.numpy()}, TypeError, "'k' is of type ndarray; expected a torch.Tensor"),
     ({"v": v.to_sparse()}, TypeError, "'v' is sparse or nested"),
-    ({"q": q.bool()}, TypeError, "'q' holds torch.bool"),
+    ({"q": q.bool()}, TypeError, "'q' holds bool"),
     ({"q": q.double()}, ValueError, "'q' holds 'f64'; expected 'f16', 'bf16' or 'f32'"),
     ({"v": v.bfloat16()}, ValueError, "'v' holds 'bf16'; expected 'f16'"),
     ({"q": q[0]}, ValueError, "'q' has rank 3; expected 4"),
     ({"q": q[0, 0, 0, 0], "return_lse": True}, ValueError, "'q' has rank 0; expected 4"),
     ({"k": k[None, None]}, ValueError, "'k' has rank 6"),
-    ({"k": k.to("meta")}, ValueError, "'k' is on meta; expected the CPU or a CUDA device"),
+    ({"k": k.to("meta")}, ValueError, "'k' is on a meta device; expected the CPU or a CUDA"),
     ({"q": q[:, :, :3]}, ValueError, "'k' has 2 heads; expected a divisor of the 3 heads of 'q'"),
     ({"k": k[..., :32]}, ValueError, "'k' has dim 32; expected 64, as in 'q'"),
     ({"v": v[..., :12]}, ValueError, "'v' has v_dim 12; expected a multiple of 8"),
@@ -79,13 +80,9 @@ def test_device_mix(cuda):
 
 
 def test_rocm(monkeypatch):
-    import swa.pytorch
-
-    monkeypatch.setattr(swa.pytorch, "_IS_ROCM", True)
-    with torch._subclasses.FakeTensorMode():
-        tensor = torch.empty(q.shape, device="cuda")
+    monkeypatch.setattr(torch.version, "hip", "7.0")
     with pytest.raises(ValueError, match="'q' is on a ROCm device"):
-        swa.pytorch.BACKEND.describe("q", tensor)
+        swa.pytorch._pack_layout("q", q.dtype, torch.device("cuda:0"), (3,), (1,))
 
 
 def test_f32_is_for_the_cpu(monkeypatch):

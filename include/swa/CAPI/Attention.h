@@ -53,6 +53,8 @@ typedef enum SwaRole {
 enum { SwaHost = -1 };
 
 typedef struct SwaOperand {
+  /* `elementBytes` is not read. */
+  SwaArgument value;
   /* A `SwaRole`. */
   int32_t role;
   /* A `mlir::swa::ElementType`. A scalar is an i64 or an f32. */
@@ -60,8 +62,6 @@ typedef struct SwaOperand {
   /* Where an array is: a CUDA device, or `SwaHost`. */
   int32_t device;
   int32_t isScalar;
-  /* `elementBytes` is not read. */
-  SwaArgument value;
 } SwaOperand;
 
 /* No entry, one for all heads, or one for each KV head. `INT64_MAX` is a head
