@@ -75,6 +75,7 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 static FailureOr<std::string> emitPTX(gpu::GPUModuleOp kernels,
                                       const Chip &chip) {
   llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> module =
       translateModuleToLLVMIR(kernels, context, "swa");
   if (!module)

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::swa {
@@ -16,6 +17,32 @@ namespace mlir::swa {
 
 using namespace mlir;
 using namespace mlir::swa;
+
+namespace {
+/// Divides by a size many times. The GPU has no such instruction, and its usual
+/// sequence is a long chain at the start of each point.
+class Divisor {
+public:
+  Divisor(ImplicitLocOpBuilder &b, Value size)
+      : b(b), size(b, size), reciprocal(-1 / max(this->size, 1)) {}
+
+  /// The quotient and the remainder of a number that is not negative.
+  std::pair<Expr, Expr> divide(Expr number) const {
+    if (matchPattern(size.get(), m_Constant()))
+      return {number / size, number % size};
+    // The reciprocal is rounded down, so this is at most one too small.
+    Expr quotient(
+        b, arith::MulUIExtendedOp::create(b, number, reciprocal).getHigh());
+    Expr rest = number - quotient * size, isShort = size <= rest;
+    return {select(isShort, quotient + 1, quotient),
+            select(isShort, rest - size, rest)};
+  }
+
+private:
+  ImplicitLocOpBuilder &b;
+  Expr size, reciprocal;
+};
+} // namespace
 
 /// Copies the body of `grid` into a loop over this block's points.
 ///
@@ -43,24 +70,33 @@ static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
                      ? zero + 1
                      : min(blocks / max(rest, 1), grid.getTeam());
   Expr lastOffset = lastPlace / sharers, lastIndex = lastPlace % sharers;
+  Expr lastWorkers = zero;
+  for (int64_t i = 0; i < static_cast<int64_t>(grid.getTeam()); ++i)
+    lastWorkers =
+        lastWorkers | select(equal(i % sharers, lastIndex), zero + (1 << i), 0);
+  SmallVector<Divisor> sizes;
+  for (Value size : grid.getSizes())
+    sizes.emplace_back(b, size);
   Expr rounds = select(lastOffset < rest, fullRounds + 1, fullRounds);
 
   auto loop = scf::ForOp::create(b, zero, rounds, zero + 1);
   b.setInsertionPointToStart(loop.getBody());
   Expr round(b, loop.getInductionVar());
   Expr isLast = equal(round, fullRounds);
+  Expr workers = select(isLast, lastWorkers, -1);
   Expr point = round * blocks + select(isLast, lastOffset, getPlace(round));
 
   IRMapping copy;
   copy.map(grid.getMember(), member);
   for (size_t dim = grid.getSizes().size(); dim-- > 0;) {
-    Expr size(b, grid.getSizes()[dim]);
-    copy.map(grid.getPoint()[dim], dim == 0 ? point : point % size);
-    point = point / size;
+    Expr index = point;
+    if (dim > 0)
+      std::tie(point, index) = sizes[dim].divide(point);
+    copy.map(grid.getPoint()[dim], index);
   }
   for (Operation &op : *grid.getBody())
     b.clone(op, copy);
-  return {grid, plan, loop.getBody(), copy, {isLast, sharers, lastIndex}};
+  return {grid, plan, loop.getBody(), copy, workers};
 }
 
 static LogicalResult assignRoles(GridOp grid) {

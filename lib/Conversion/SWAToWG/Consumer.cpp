@@ -253,10 +253,10 @@ static void insertTurns(Block *block) {
 /// A member that sits a point out still passes on every buffer and every turn.
 static void addIdlePath(const RoleCopy &role) {
   GridOp grid = role.grid;
-  Operation *first = role.share.isShared.getDefiningOp()->getNextNode();
+  Operation *first = role.workers.getDefiningOp()->getNextNode();
   ImplicitLocOpBuilder b(grid.getLoc(), first);
   Value member = role.copy.lookup(grid.getMember());
-  auto branch = scf::IfOp::create(b, role.share.includes(b, member),
+  auto branch = scf::IfOp::create(b, role.isWorking(b, member),
                                   /*withElseRegion=*/true);
   branch.thenBlock()->getOperations().splice(
       branch.thenBlock()->begin(), role.block->getOperations(),

@@ -138,8 +138,7 @@ void swa::buildStorer(const RoleCopy &role) {
             Value member =
                 cast<scf::ForOp>(store->getParentOp()).getInductionVar();
             b.setInsertionPoint(
-                scf::IfOp::create(b, role.share.includes(b, member))
-                    .thenYield());
+                scf::IfOp::create(b, role.isWorking(b, member)).thenYield());
           }
           wg::StoreOp::create(b, buffer, store.getArray(), store.getIndices(),
                               store.getBox(), store.getBegin(), store.getEnd(),

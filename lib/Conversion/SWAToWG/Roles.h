@@ -49,23 +49,18 @@ struct RingPlan {
   DenseSet<Operation *> varying;
 };
 
-/// Which members work on this block's point: all, unless it `isShared` among
-/// `blocks` blocks, of which this has the `index`.
-struct Share {
-  Value isShared, blocks, index;
-  Expr includes(ImplicitLocOpBuilder &b, Value member) const {
-    return (Expr(b, isShared) ^ 1) |
-           equal(Expr(b, member) % Expr(b, blocks), Expr(b, index));
-  }
-};
-
 /// A copy of a grid's program, in the loop of one role.
 struct RoleCopy {
   GridOp grid;
   const RingPlan &plan;
   Block *block;
   IRMapping copy;
-  Share share;
+  /// A bit for each member that works on the current point in this block.
+  Value workers;
+
+  Expr isWorking(ImplicitLocOpBuilder &b, Value member) const {
+    return equal((Expr(b, workers) >> Expr(b, member)) & 1, 1);
+  }
 };
 
 /// Reduces `role` to filling `rings`.

@@ -144,6 +144,7 @@ static void buildConsumers(ImplicitLocOpBuilder &b, Kernel &kernel,
       buildIf(b, equal(kernel.getMember(b), member),
               [&] { decltype(op)::create(b); });
   };
+  kernel.findMember(b);
   buildFirstDeal(b, kernel, rings);
   inMember(kernel.getTeam() - 1, wg::PassTurnOp());
   moveHere(b, roles.getConsumer());
@@ -160,8 +161,8 @@ static void buildRoles(ImplicitLocOpBuilder &b, Kernel &kernel,
                        ArrayRef<wg::RingOp> rings) {
   int64_t team = kernel.getTeam();
   Chip::RegisterSplit registers = chip.splitRegisters(team);
-  auto branch =
-      scf::IfOp::create(b, kernel.getMember(b) < team, /*withElseRegion=*/true);
+  auto branch = scf::IfOp::create(b, kernel.getWarp(b) < 4 * team,
+                                  /*withElseRegion=*/true);
   b.setInsertionPoint(branch.thenYield());
   setRegisters(b, team, registers.consumer,
                NVVM::SetMaxRegisterAction::increase);

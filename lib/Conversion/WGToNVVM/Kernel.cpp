@@ -28,12 +28,16 @@ Kernel::Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func,
 // Threads
 //===----------------------------------------------------------------------===//
 
+void Kernel::findMember(ImplicitLocOpBuilder &b) {
+  member = shuffle(b, NVVM::ShflKind::idx, getThread(b) / kWarpgroupThreads, 0);
+}
+
 Expr Kernel::getLane(ImplicitLocOpBuilder &b) const {
   return getThread(b) % kWarpThreads;
 }
 
 Expr Kernel::getWarpRow(ImplicitLocOpBuilder &b) const {
-  return getWarp(b) % 4 * 16;
+  return getThread(b) / kWarpThreads % 4 * 16;
 }
 
 Expr Kernel::getRow(ImplicitLocOpBuilder &b) const {

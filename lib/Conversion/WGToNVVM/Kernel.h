@@ -58,7 +58,10 @@ public:
   Expr getThread(ImplicitLocOpBuilder &b) const { return {b, thread}; }
   Expr getLane(ImplicitLocOpBuilder &b) const;
   Expr getWarp(ImplicitLocOpBuilder &b) const { return {b, warp}; }
-  Expr getMember(ImplicitLocOpBuilder &b) const { return getWarp(b) / 4; }
+  /// Only in the consumers, which start with `findMember`. A number found ahead
+  /// of the roles' branch would be live in all of them, and ptxas spills those.
+  Expr getMember(ImplicitLocOpBuilder &b) const { return {b, member}; }
+  void findMember(ImplicitLocOpBuilder &b);
   /// The first of the 16 rows of this warp, the first row of this thread, and
   /// its first column.
   Expr getWarpRow(ImplicitLocOpBuilder &b) const;
@@ -107,7 +110,7 @@ private:
 
   LLVM::LLVMFuncOp func;
   int64_t team;
-  Value thread, warp, sharedBase;
+  Value thread, warp, member, sharedBase;
   SmallVector<wg::ParameterAttr> parameters;
   DenseMap<wg::ParameterAttr, Value> parameterValues;
   SmallVector<Value> tensorMaps;

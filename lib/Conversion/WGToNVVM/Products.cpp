@@ -13,6 +13,14 @@ using namespace mlir::swa;
 /// The terms of the sum that one `wgmma` adds, and their bytes in a row.
 static constexpr int64_t kStepTerms = 16, kStepBytes = 2 * kStepTerms;
 
+/// Keeps LLVM from seeing that two products walk the same buffer. It would
+/// share their descriptors, and hold two registers a step all through a sweep.
+static Expr hide(ImplicitLocOpBuilder &b, Expr word) {
+  Value pinned = nvx::PinOp::create(
+      b, word.broadcastTo(VectorType::get(1, word.getType())).get());
+  return {b, vector::ExtractOp::create(b, pinned, 0)};
+}
+
 namespace {
 /// The matrix descriptors with which `wgmma` walks through a buffer.
 class Descriptors {
@@ -25,8 +33,8 @@ public:
         // The low word has the address and the distance between panels, both
         // in chunks. The high word has the distance between groups of eight
         // rows, and the swizzle: 1 for 128 bytes, 2 for 64 and 3 for 32.
-        low(((l.getBuffer(buffer).data >> 4) & 0x3FFF) |
-            layout.panelStride / kChunkBytes << 16),
+        low(hide(l.b, ((l.getBuffer(buffer).data >> 4) & 0x3FFF) |
+                          layout.panelStride / kChunkBytes << 16)),
         high(8 * layout.panelBytes / kChunkBytes |
              (8 - llvm::Log2_64(layout.panelBytes)) << 30) {}
 

@@ -2,8 +2,8 @@
 //
 // Every schedule that fits the chip is priced, and the cheapest wins. The price
 // of a team's query tiles is a soft maximum of what each unit must do for them
-// (tensor cores, instruction issue, the L2 cache) and of the chain of steps
-// that one warpgroup goes through. The constants are cycles of an H100, fitted
+// (tensor cores, instruction issue, memory) and of the chain of steps that
+// one warpgroup goes through. The constants are about cycles of an H100, fitted
 // to timings of drawn shapes; docs/performance.md has the method.
 //
 //===----------------------------------------------------------------------===//
@@ -45,8 +45,10 @@ private:
     double steps, keys, maskedKeys, loadedKeys;
   };
   Work getWork(const Schedule &s) const;
-  /// How many teams one multiprocessor runs, one after another.
-  double countRounds(const Schedule &s) const;
+  int64_t countPoints(const Schedule &s) const;
+  /// The price of one point of the grid, if `members` of the team work on it.
+  double getPointCycles(const Schedule &s, const Work &work,
+                        double members) const;
 
   const Chip &chip;
   HeadMask<int64_t> mask;
@@ -62,10 +64,8 @@ bool CostModel::fitsRegisters(const Schedule &s) const {
   int64_t keys = max(s.keyTile, s.edgeTile);
   int64_t tiles = s.valueTile / 2 + keys / 2 + (s.overlap ? keys / 4 : 0) +
                   (s.queryInRegisters ? dim / 4 : 0);
-  // What ptxas needs beside them not to spill. It keeps a descriptor for every
-  // 16 columns of the queries, and only 192 columns' worth in uniform
-  // registers.
-  int64_t reserve = 32 + (dim <= 192 ? 0 : s.overlap ? 24 : 28);
+  // What ptxas needs beside them not to spill.
+  int64_t reserve = dim <= 192 ? 32 : 40;
   return tiles + reserve <= chip.splitRegisters(s.team).consumer;
 }
 
@@ -84,13 +84,15 @@ int64_t CostModel::countStages(const Schedule &s) const {
 }
 
 CostModel::Work CostModel::getWork(const Schedule &s) const {
-  // A band that the mask leaves open is priced at this width, and its last tile
-  // as half full.
-  constexpr int64_t kOpenBand = 4096;
+  // A band that the mask leaves open is priced at about as many keys as there
+  // are queries, and its last tile as half full.
+  constexpr int64_t kOpenBand = 4096, kLeastOpenBand = 512;
   HeadMask<int64_t> typical = mask;
   bool isOpen = mask.window.value_or(kUnbounded) > 4 * kOpenBand ||
                 mask.lookahead.value_or(kUnbounded) > 4 * kOpenBand;
-  int64_t open = min(kOpenBand, mask.chunk.value_or(kUnbounded) / 2 + 1);
+  int64_t open = min(std::clamp(expectedQueries.value_or(2 * kOpenBand) / 2,
+                                kLeastOpenBand, kOpenBand),
+                     mask.chunk.value_or(kUnbounded) / 2 + 1);
   if (isOpen) {
     typical.window = open;
     typical.lookahead = 0;
@@ -112,41 +114,64 @@ CostModel::Work CostModel::getWork(const Schedule &s) const {
           shape.getLoadedEdgeKeys() + tiles * s.keyTile};
 }
 
-double CostModel::countRounds(const Schedule &s) const {
+double CostModel::getPointCycles(const Schedule &s, const Work &work,
+                                 double members) const {
+  auto [steps, keys, maskedKeys, loadedKeys] = work;
+  double rows = members * s.queryTile, rowBytes = 2.0 * (dim + s.valueTile);
+  double products = keys * rowBytes / 64;
+
+  // The chip runs at its power limit, where the bytes that it moves beside the
+  // products slow the clock.
+  double cacheBytes = (loadedKeys + rows) * rowBytes;
+  double sharedBytes = (members * keys + loadedKeys + 1.5 * rows) * rowBytes +
+                       (s.queryInRegisters ? 1 : steps) * rows * 2 * dim;
+  double tensorCores =
+      1.1 * members * products + cacheBytes / 66 + sharedBytes / 770;
+
+  double issue = members * (10.2 * keys + 1.6 * maskedKeys + 52 * steps +
+                            (steps > 1 ? 615 : 465));
+
+  double softmax = 14.5 * keys + 6 * maskedKeys;
+  double chain =
+      products + softmax + 800 * steps + (s.queryInRegisters ? 100 : 0);
+  if (s.overlap)
+    chain -=
+        1.35 * std::min(softmax, keys * s.valueTile / 32) * (1 - 1 / steps);
+  // With one buffer, the next point's queries wait for it to come free.
+  if (s.queryStages == 1 && countPoints(s) > chip.multiprocessors)
+    chain += s.inPlace ? 4000 : 600;
+
+  double positions = members * (s.queryTile / s.heads);
+  double memory = positions * s.heads * (1 + 1.0 / group) * rowBytes / 7.7;
+
+  double tilesAhead =
+      s.stages * (dim == s.valueTile ? 1 : 2) - (s.overlap ? 2 : 1);
+  double loadLatency = 2840 * steps / std::max(tilesAhead, 0.5);
+
+  double norm = 0;
+  for (double cycles : {tensorCores, issue, chain, memory, loadLatency})
+    norm += cycles * cycles * cycles * cycles;
+  return std::sqrt(std::sqrt(norm));
+}
+
+int64_t CostModel::countPoints(const Schedule &s) const {
   // Without a hint there are so many that the last round hardly counts.
   int64_t queries = min(expectedQueries.value_or(kMaxPosition), kMaxPosition);
-  int64_t teams = countTiles(queries, s.team * (s.queryTile / s.heads)) *
-                  (qHeads / s.heads) * countTiles(vDim, s.valueTile);
-  return countTiles(teams, chip.multiprocessors);
+  return countTiles(queries, s.team * (s.queryTile / s.heads)) *
+         (qHeads / s.heads) * countTiles(vDim, s.valueTile);
 }
 
 double CostModel::getCycles(const Schedule &s) const {
-  auto [steps, keys, maskedKeys, loadedKeys] = getWork(s);
-  double team = s.team, rowBytes = 2.0 * (dim + s.valueTile);
-  double rows = team * s.queryTile;
-  double tensor = keys * rowBytes / 64;
+  int64_t points = countPoints(s);
+  int64_t rounds = points / chip.multiprocessors;
+  int64_t rest = points % chip.multiprocessors;
 
-  double softmax = 9 * keys + 3 * maskedKeys;
-  double chain = tensor + softmax + 300 * steps + 900 + 4 * s.valueTile;
-  if (s.overlap)
-    chain += 100 * steps - 0.8 * std::min(softmax, keys * s.valueTile / 32) *
-                               (steps - 1) / steps;
-  if (s.queryStages == 1 && !s.queryInRegisters)
-    chain += s.inPlace ? 2500 : 1500;
-
-  double issue = 3.6 * keys + maskedKeys + 60 * steps + 450;
-  double sharedBytes = (team * keys + loadedKeys + 1.5 * rows) * rowBytes +
-                       (s.queryInRegisters ? 0 : steps * rows * 2 * dim);
-  double tilesAhead =
-      s.stages * (dim == s.valueTile ? 1 : 2) - (s.overlap ? 2 : 1);
-
-  double norm = 0;
-  for (double cycles : {1.15 * team * tensor, chain, team * issue,
-                        sharedBytes / 128, (loadedKeys + rows) * rowBytes / 26,
-                        rows * (1 + 1.0 / group) * rowBytes / 13,
-                        2400 * steps / std::max(tilesAhead, 0.5)})
-    norm += cycles * cycles * cycles * cycles * cycles;
-  return countRounds(s) * std::pow(norm, 0.2);
+  Work work = getWork(s);
+  double cycles = rounds * getPointCycles(s, work, s.team);
+  if (rest > 0)
+    cycles += getPointCycles(s, work,
+                             countTiles(s.team, chip.multiprocessors / rest));
+  return cycles;
 }
 
 /// Replaces each schedule with one for each of `choices` of `field`, unless
@@ -176,13 +201,15 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   valueTiles = {padHeadSize(countTiles(op.getVDim(), leastParts))};
   if (op.getDim() > kMaxValueTile)
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
-  for (int64_t keys = 16; keys <= 256; keys += 16)
+  // A small call gains little from wider tiles, and waits longer for ptxas.
+  for (int64_t keys = 16; keys <= (op.getExpectedQueries() ? 128 : 192);
+       keys += 16)
     keyTiles.push_back(keys);
 
   std::vector<Schedule> all = {Schedule{}};
   all.front().queryTile = kWarpgroupRows;
   all.front().pin(pinned);
-  vary<int64_t>(all, &Schedule::team, pinned.getTeam(), {1, 2, 3, 4});
+  vary<int64_t>(all, &Schedule::team, pinned.getTeam(), {1, 2, 3});
   vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), valueTiles);
   vary<int64_t>(all, &Schedule::keyTile, pinned.getKeyTile(), keyTiles);
   vary<int64_t>(all, &Schedule::edgeTile, pinned.getEdgeTile(), keyTiles);
