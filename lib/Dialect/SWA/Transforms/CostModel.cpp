@@ -27,7 +27,11 @@ public:
         group(qHeads / op.getKvHeads()), dim(padHeadSize(op.getDim())),
         vDim(op.getVDim()),
         isWidened(getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8),
-        holdsMoreScalars(op.isPacked() || op.getQStart() || op.getKvLen() || op.getKvFirst() || op.getKScale() || op.getVScale() || mask.chunk || op.getMask().getWindow().size() > 1 || op.getMask().getSinkTokens().size() > 1), expectedQueries(op.getExpectedQueries()) {}
+        holdsMoreScalars(op.isPacked() || op.getQStart() || op.getKvLen() ||
+                         op.getKvFirst() || op.getKScale() || op.getVScale() ||
+                         mask.chunk || op.getMask().getWindow().size() > 1 ||
+                         op.getMask().getSinkTokens().size() > 1),
+        expectedQueries(op.getExpectedQueries()) {}
 
   bool fitsRegisters(const Schedule &s) const;
   /// The most stages that shared memory holds; perhaps none.
@@ -54,7 +58,8 @@ private:
   HeadMask<int64_t> mask;
   int64_t qHeads, group, dim, vDim;
   bool isWidened;
-  /// Whether bounds or factors differ from point to point, and so take registers.
+  /// Whether bounds or factors differ from point to point, and so take
+  /// registers.
   bool holdsMoreScalars;
   std::optional<int64_t> expectedQueries;
 };
@@ -67,7 +72,7 @@ bool CostModel::fitsRegisters(const Schedule &s) const {
   int64_t tiles = s.valueTile / 2 + keys / 2 + (s.overlap ? keys / 4 : 0) +
                   (s.queryInRegisters ? dim / 4 : 0);
   // What ptxas needs beside them not to spill.
-  int64_t reserve = 32 + (dim > 192 ? 8 : 0) + (holdsMoreScalars ? 8 : 0);
+  int64_t reserve = 36 + (dim > 192 ? 4 : 0) + (holdsMoreScalars ? 8 : 0);
   return tiles + reserve <= chip.splitRegisters(s.team).consumer;
 }
 
