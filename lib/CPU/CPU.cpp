@@ -8,6 +8,7 @@
 #include "swa/Execution/Errors.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
@@ -48,6 +49,18 @@ llvm::Expected<std::string> mlir::swa::describeHostCPU() {
          host->getFeatures().getString();
 }
 
+/// Upstream's conversions skip what they do not know. The casts that they leave
+/// around such an op are not its cause.
+static LogicalResult checkLowered(ModuleOp module) {
+  WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+    if (isa<ModuleOp, UnrealizedConversionCastOp>(op) ||
+        isa_and_present<LLVM::LLVMDialect>(op->getDialect()))
+      return WalkResult::advance();
+    return op->emitOpError() << "has no lowering for the CPU at these types";
+  });
+  return failure(walk.wasInterrupted());
+}
+
 FailureOr<std::string> mlir::swa::compileCPUObject(ModuleOp module,
                                                    StringRef entry) {
   FailureOr<VectorUnit> unit =
@@ -70,7 +83,7 @@ FailureOr<std::string> mlir::swa::compileCPUObject(ModuleOp module,
   PassManager pm(module.getContext());
   pm.addPass(createSymbolDCEPass());
   buildLowerToCPU(pm, *unit);
-  if (failed(pm.run(*copy)))
+  if (failed(pm.run(*copy)) || failed(checkLowered(*copy)))
     return failure();
   return compileToObject(*copy);
 }

@@ -81,7 +81,7 @@ void Job::work(void *scratch) {
     int64_t end = std::min(begin + run, points);
     for (int64_t point = begin; point < end; ++point)
       body(context, point, scratch);
-    if ((done += end - begin) == points)
+    if (done.fetch_add(end - begin) + (end - begin) == points)
       done.notify_one();
   }
 }

@@ -128,7 +128,7 @@ FailureOr<TilingResult> Tile::build() {
   tiled.removeExpectedQueriesAttr();
   b.setInsertionPoint(tiled);
   TilingResult result;
-  auto slice = [&](MutableOperandRange operand, StringRef name) {
+  auto slice = [&](const MutableOperandRange &operand, StringRef name) {
     if (operand.empty() || !isa<TensorType>(operand[0].get().getType()))
       return;
     Value array = operand[0].get();

@@ -26,7 +26,8 @@ MaskProgram::Weight MaskProgram::weigh(const APFloat &value) {
 }
 
 template <typename Function, typename... Slots>
-MaskProgram::Slot MaskProgram::addStep(Function function, Slots... operands) {
+MaskProgram::Slot MaskProgram::addStep(const Function &function,
+                                       Slots... operands) {
   Slot slot = values.size();
   values.emplace_back(tracer.getExtent(key));
   steps.emplace_back([=, this] {

@@ -51,7 +51,7 @@ private:
 
   /// A step that applies `function` to each key's values of `operands`.
   template <typename Function, typename... Slots>
-  Slot addStep(Function function, Slots... operands);
+  Slot addStep(const Function &function, Slots... operands);
 
   const Tracer &tracer;
   AffineExpr query, key;
