@@ -22,8 +22,8 @@ static bool dividesByVariable(Operation *op) {
 
 bool TileEmitter::isPointwise(Operation *op) {
   return op->hasTrait<OpTrait::Elementwise>() ||
-         isa<arith::ConstantOp, BroadcastOp, MaskOp, ReduceOp, RowIndexOp,
-             SliceOp>(op);
+         isa<arith::ConstantOp, BroadcastOp, ColumnIndexOp, MaskOp, ReduceOp,
+             RowIndexOp, SliceOp>(op);
 }
 
 Value TileEmitter::evaluate(Operation *op, Order order, Position at) {
@@ -47,6 +47,7 @@ Value TileEmitter::evaluate(Operation *op, Order order, Position at) {
                           {first + at.line, at.offset});
       })
       .Case([&](RowIndexOp) { return countFrom(at.offset); })
+      .Case([&](ColumnIndexOp) { return splat(at.line.to(b.getI32Type())); })
       .Case([&](MaskOp mask) { return evaluateMask(mask, at); })
       .Case([&](ReduceOp reduce) { return evaluateReduce(reduce, at); })
       .Default([&](Operation *) { return evaluateElementwise(op, order, at); });

@@ -52,7 +52,8 @@ bool TileEmitter::isDeferred(Value tile, Order order) {
       inferOrder(tile).value_or(order) != order)
     return false;
   // These cost no more than a load from a buffer would.
-  if (isa<arith::ConstantOp, BroadcastOp, RowIndexOp, SliceOp>(op))
+  if (isa<arith::ConstantOp, BroadcastOp, ColumnIndexOp, RowIndexOp, SliceOp>(
+          op))
     return true;
   return tile.hasOneUse() && tile.user_begin()->getBlock() == op->getBlock();
 }

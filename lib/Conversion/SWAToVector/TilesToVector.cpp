@@ -56,9 +56,9 @@ static LogicalResult checkOp(Operation *op, int64_t lanes) {
                        op->getNumResults() == 1;
   if (!isElementwise &&
       !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
-           scf::ConditionOp, scf::YieldOp, AnyOp, BroadcastOp, ConcatOp, DotOp,
-           GatherOp, GridOp, LoadOp, MaskOp, ReduceOp, RowIndexOp, SliceOp,
-           StoreOp>(op))
+           scf::ConditionOp, scf::YieldOp, AnyOp, BroadcastOp, ColumnIndexOp,
+           ConcatOp, DotOp, GatherOp, GridOp, LoadOp, MaskOp, ReduceOp,
+           RowIndexOp, SliceOp, StoreOp>(op))
     return op->emitOpError()
            << "cannot be lowered for the CPU; expected tiles only in 'swa' "
               "tile "

@@ -41,6 +41,15 @@ static Replacement lowerRowIndex(const Lowering &l, RowIndexOp op) {
                    [](FragmentElement element) { return 8 * element.half; })};
 }
 
+static Replacement lowerColumnIndex(const Lowering &l, ColumnIndexOp op) {
+  Expr offsets = tabulate(l.b, l.getFragment(op), [](FragmentElement element) {
+    return element.column;
+  });
+  // The lanes of a quad hold the same single column.
+  return {op.getType().getDimSize(1) == 1 ? offsets
+                                          : l.kernel.getColumn(l.b) + offsets};
+}
+
 static Replacement lowerBroadcast(const Lowering &l, BroadcastOp op) {
   Expr source = l.get(op.getSource());
   if (isa<VectorType>(source.getType()))
@@ -135,6 +144,6 @@ static Replacement lowerMask(const Lowering &l, MaskOp op) {
 }
 
 void swa::addTilePatterns(KernelPatterns &patterns) {
-  patterns.add(lowerConstant, lowerRowIndex, lowerBroadcast, lowerReduce,
-               lowerAny, lowerMask);
+  patterns.add(lowerConstant, lowerRowIndex, lowerColumnIndex, lowerBroadcast,
+               lowerReduce, lowerAny, lowerMask);
 }

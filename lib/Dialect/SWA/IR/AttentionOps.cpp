@@ -1,6 +1,6 @@
 //===- AttentionOps.cpp - The whole ops -----------------------------------===//
 
-#include "swa/Dialect/SWA/IR/SWA.h"
+#include "AttentionOps.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringMap.h"
@@ -22,82 +22,68 @@ MutableOperandRange AttentionOp::getDpsInitsMutable() {
   return {*this, getOutMutable().getOperandNumber(), getLse() ? 2u : 1u};
 }
 
-unsigned AttentionOp::getLengthDim(Value array) {
-  if (typeOf(array).getRank() == 3)
-    return 0;
-  return getLayout() == Layout::BSHD ? 1 : 2;
+ExtentList::ExtentList(AttentionOpInterface op) : op(op) {
+  addRows(op.getQ(), "q", "q_len", "q_heads", "dim");
+  addRows(op.getK(), "k", "kv_len", "kv_heads", "dim");
+  addRows(op.getV(), "v", "kv_len", "kv_heads", "v_dim");
+  add(op.getCuSeqlensQ(), "cu_seqlens_q", "batch", 0, /*excess=*/1);
+  add(op.getCuSeqlensK(), "cu_seqlens_k", "batch", 0, /*excess=*/1);
+  add(op.getQStart(), "q_start", "batch", 0);
+  add(op.getKvLen(), "kv_len", "batch", 0);
+  add(op.getKvFirst(), "kv_first", "batch", 0);
+  add(op.getSinkLogits(), "sink_logits", "q_heads", 0);
+  addRows(op.getKAnchor(), "k_anchor", "anchors", "kv_heads", "dim");
+  addRows(op.getVAnchor(), "v_anchor", "anchors", "kv_heads", "v_dim");
+  addRows(op.getOut(), "out", "q_len", "q_heads", "v_dim");
+  addLse(op.getLse(), "lse");
 }
 
-unsigned AttentionOp::getHeadDim(Value array) {
-  return getLengthDim(array) == 1 ? 2 : 1;
+void ExtentList::add(Value array, StringRef arrayName, StringRef name,
+                     unsigned dim, int64_t excess) {
+  if (isArray(array))
+    extents.push_back({name, array, arrayName, dim, excess});
 }
 
-int64_t AttentionOp::getQHeads() {
-  return typeOf(getQ()).getDimSize(getHeadDim(getQ()));
+void ExtentList::addRows(Value array, StringRef arrayName, StringRef length,
+                         StringRef heads, StringRef size) {
+  if (!array)
+    return;
+  unsigned rank = typeOf(array).getRank();
+  if (rank == 4)
+    add(array, arrayName, "batch", 0);
+  add(array, arrayName, length, op.getLengthDim(array));
+  add(array, arrayName, heads, op.getHeadDim(array));
+  add(array, arrayName, size, rank - 1);
 }
 
-int64_t AttentionOp::getKvHeads() {
-  return typeOf(getK()).getDimSize(getHeadDim(getK()));
-}
-
-int64_t AttentionOp::getDim() { return typeOf(getQ()).getShape().back(); }
-
-int64_t AttentionOp::getVDim() { return typeOf(getV()).getShape().back(); }
-
-double AttentionOp::getScaleOrDefault() {
-  if (FloatAttr scale = getScaleAttr())
-    return scale.getValueAsDouble();
-  return 1 / std::sqrt(static_cast<double>(getDim()));
+void ExtentList::addLse(Value array, StringRef arrayName) {
+  unsigned dim = 0;
+  if (!op.isPacked())
+    add(array, arrayName, "batch", dim++);
+  add(array, arrayName, "q_heads", dim++);
+  add(array, arrayName, "q_len", dim);
 }
 
 SmallVector<Extent> AttentionOp::getExtents() {
-  SmallVector<Extent> extents;
-  auto add = [&](Value array, StringRef arrayName, StringRef name, unsigned dim,
-                 int64_t excess = 0) {
-    if (isArray(array))
-      extents.push_back({name, array, arrayName, dim, excess});
-  };
-  auto addHeads = [&](Value array, StringRef arrayName, StringRef length,
-                      StringRef heads, StringRef size) {
-    if (!array)
-      return;
-    unsigned rank = typeOf(array).getRank();
-    if (rank == 4)
-      add(array, arrayName, "batch", 0);
-    add(array, arrayName, length, getLengthDim(array));
-    add(array, arrayName, heads, getHeadDim(array));
-    add(array, arrayName, size, rank - 1);
-  };
-  addHeads(getQ(), "q", "q_len", "q_heads", "dim");
-  addHeads(getK(), "k", "kv_len", "kv_heads", "dim");
-  addHeads(getV(), "v", "kv_len", "kv_heads", "v_dim");
-  add(getCuSeqlensQ(), "cu_seqlens_q", "batch", 0, /*excess=*/1);
-  add(getCuSeqlensK(), "cu_seqlens_k", "batch", 0, /*excess=*/1);
-  add(getQStart(), "q_start", "batch", 0);
-  add(getKvLen(), "kv_len", "batch", 0);
-  add(getKvFirst(), "kv_first", "batch", 0);
-  add(getSinkLogits(), "sink_logits", "q_heads", 0);
-  addHeads(getKAnchor(), "k_anchor", "anchors", "kv_heads", "dim");
-  addHeads(getVAnchor(), "v_anchor", "anchors", "kv_heads", "v_dim");
-  addHeads(getOut(), "out", "q_len", "q_heads", "v_dim");
-  unsigned lseDim = 0;
-  if (!isPacked())
-    add(getLse(), "lse", "batch", lseDim++);
-  add(getLse(), "lse", "q_heads", lseDim++);
-  add(getLse(), "lse", "q_len", lseDim);
-  return extents;
+  return ExtentList(*this).extents;
 }
 
-void AttentionOp::getEffects(
+void swa::getDestinationEffects(
+    DestinationStyleOpInterface op,
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  for (OpOperand &operand : getOperation()->getOpOperands()) {
+  for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
-    if (isDpsInit(&operand))
+    if (op.isDpsInit(&operand))
       effects.emplace_back(MemoryEffects::Write::get(), &operand);
     else
       effects.emplace_back(MemoryEffects::Read::get(), &operand);
   }
+}
+
+void AttentionOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  getDestinationEffects(*this, effects);
 }
 
 //===----------------------------------------------------------------------===//
@@ -105,7 +91,8 @@ void AttentionOp::getEffects(
 //===----------------------------------------------------------------------===//
 
 /// Checks the rank and the element type of each array.
-static LogicalResult verifyArrays(AttentionOp op) {
+static LogicalResult verifyArrays(AttentionOpInterface op,
+                                  ArrayRef<ArrayRule> moreRules) {
   Type element = getElementTypeOrSelf(op.getQ());
   if (!isa<Float16Type, BFloat16Type, Float32Type>(element))
     return op.emitOpError()
@@ -114,21 +101,17 @@ static LogicalResult verifyArrays(AttentionOp op) {
   if (element.isF32() || !isa<Float8E5M2Type, Float8E4M3FNType>(stored))
     stored = element;
 
-  struct Rule {
-    StringRef name;
-    Value array;
-    int64_t rank;
-    Type element;
-  };
   int64_t rank = op.isPacked() ? 3 : 4;
-  for (const Rule &rule :
-       {Rule{"q", op.getQ(), rank, element}, Rule{"k", op.getK(), rank, stored},
-        Rule{"v", op.getV(), rank, stored},
-        Rule{"k_anchor", op.getKAnchor(), 4, element},
-        Rule{"v_anchor", op.getVAnchor(), 4, element},
-        Rule{"out", op.getOut(), rank, element},
-        Rule{"lse", op.getLse(), rank - 1,
-             Float32Type::get(op.getContext())}}) {
+  SmallVector<ArrayRule, 0> rules = {
+      {"q", op.getQ(), rank, element},
+      {"k", op.getK(), rank, stored},
+      {"v", op.getV(), rank, stored},
+      {"k_anchor", op.getKAnchor(), 4, element},
+      {"v_anchor", op.getVAnchor(), 4, element},
+      {"out", op.getOut(), rank, element},
+      {"lse", op.getLse(), rank - 1, Float32Type::get(op.getContext())}};
+  llvm::append_range(rules, moreRules);
+  for (const ArrayRule &rule : rules) {
     if (!rule.array)
       continue;
     ShapedType type = typeOf(rule.array);
@@ -152,7 +135,7 @@ static LogicalResult verifyArrays(AttentionOp op) {
   return success();
 }
 
-static LogicalResult verifyExtents(AttentionOp op) {
+static LogicalResult verifyExtents(AttentionOpInterface op) {
   llvm::StringMap<std::pair<StringRef, int64_t>> known;
   for (const Extent &extent : op.getExtents()) {
     auto emitError = [&] {
@@ -181,7 +164,7 @@ static LogicalResult verifyExtents(AttentionOp op) {
   return success();
 }
 
-static LogicalResult verifyHeads(AttentionOp op) {
+static LogicalResult verifyHeads(AttentionOpInterface op) {
   int64_t qHeads = op.getQHeads(), kvHeads = op.getKvHeads();
   if (qHeads < 1)
     return op.emitOpError() << "'q' has 0 heads; expected at least 1";
@@ -210,23 +193,26 @@ static LogicalResult verifyHeads(AttentionOp op) {
   return success();
 }
 
-LogicalResult AttentionOp::verify() {
-  if (!getCuSeqlensQ() != !getCuSeqlensK())
-    return emitOpError() << "takes both 'cu_seqlens' operands or neither";
-  if (!getKAnchor() != !getVAnchor())
-    return emitOpError() << "takes both 'anchors' operands or neither";
-  if (failed(verifyArrays(*this)) || failed(verifyExtents(*this)) ||
-      failed(verifyHeads(*this)))
+LogicalResult swa::verifyAttention(AttentionOpInterface op,
+                                   ArrayRef<ArrayRule> moreRules) {
+  if (!op.getCuSeqlensQ() != !op.getCuSeqlensK())
+    return op.emitOpError() << "takes both 'cu_seqlens' operands or neither";
+  if (!op.getKAnchor() != !op.getVAnchor())
+    return op.emitOpError() << "takes both 'anchors' operands or neither";
+  if (failed(verifyArrays(op, moreRules)) || failed(verifyExtents(op)) ||
+      failed(verifyHeads(op)))
     return failure();
 
-  if (double scale = getScaleOrDefault();
+  if (double scale = op.getScaleOrDefault();
       !std::isfinite(static_cast<float>(scale)))
-    return emitOpError() << "'scale' is " << scale
-                         << "; expected a number that is finite in f32";
-  if (FloatAttr attr = getSoftcapAttr())
+    return op.emitOpError() << "'scale' is " << scale
+                            << "; expected a number that is finite in f32";
+  if (FloatAttr attr = op.getSoftcapAttr())
     if (double softcap = attr.getValueAsDouble();
         softcap <= 0 || !std::isnormal(static_cast<float>(softcap)))
-      return emitOpError() << "'softcap' is " << softcap
-                           << "; expected a positive number in f32's range";
+      return op.emitOpError() << "'softcap' is " << softcap
+                              << "; expected a positive number in f32's range";
   return success();
 }
+
+LogicalResult AttentionOp::verify() { return verifyAttention(*this); }

@@ -1,6 +1,7 @@
 swa_add_component(SWADialect
   AttentionCanonicalization.cpp
   AttentionOps.cpp
+  BackwardOps.cpp
   SWAAttrs.cpp
   SWADialect.cpp
   SoftmaxOps.cpp

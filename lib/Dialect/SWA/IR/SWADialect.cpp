@@ -8,6 +8,7 @@
 using namespace mlir;
 using namespace mlir::swa;
 
+#include "swa/Dialect/SWA/IR/AttentionInterface.cpp.inc"
 #include "swa/Dialect/SWA/IR/SWADialect.cpp.inc"
 
 /// The bounds of `swa.mask` have one column and the rows of its scores, so

@@ -2,7 +2,10 @@ swa_add_component(SWATransforms
   ChooseSchedule.cpp
   CostModel.cpp
   DecomposeSoftmax.cpp
+  KeySweep.cpp
   QueryTile.cpp
   RotateSweeps.cpp
+  RowArray.cpp
   Schedule.cpp
+  SequenceGrid.cpp
   TileAttention.cpp)

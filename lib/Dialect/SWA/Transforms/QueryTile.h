@@ -3,17 +3,42 @@
 #ifndef SWA_LIB_DIALECT_SWA_TRANSFORMS_QUERYTILE_H
 #define SWA_LIB_DIALECT_SWA_TRANSFORMS_QUERYTILE_H
 
+#include "RowArray.h"
+#include "SequenceGrid.h"
+
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
-#include "swa/Dialect/SWA/Utils/Expr.h"
 
 namespace mlir::swa {
 
-/// What one team works on. Scalars are `i32`.
-struct QueryTile {
-  /// The sequence, and where its queries and keys start in their arrays.
-  Expr sequence, queryBase, keyBase;
-  /// The sequence's queries, and the position of its first one.
-  Expr qLen, qStart;
+/// What one member of a team works on. Row `r` holds query head `qHead + r %
+/// heads` of the query `r / heads` after the member's first.
+class QueryTile {
+public:
+  QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
+            const Schedule &schedule, const GridPoint &point);
+
+  /// A tile with a row for each of this one's.
+  RankedTensorType getType(int64_t columns, Type element) const {
+    return RankedTensorType::get({schedule.queryTile, columns}, element);
+  }
+  Expr splat(int64_t columns, double value) const {
+    return Expr::constant(b, getType(columns, b.getF32Type()), value);
+  }
+
+  /// Each row's position, and its query head.
+  Expr getRowPositions() const;
+  Expr getRowHeads() const;
+
+  /// The first `columns` of the member's rows. Those past a packed sequence's
+  /// own hold the next one's.
+  Expr load(const RowArray &array, int64_t columns) const;
+  /// Stores the sequence's own rows, from `column` on.
+  void store(Value tile, const RowArray &array) const;
+
+  ImplicitLocOpBuilder &b;
+  mutable AttentionOpInterface op;
+  const Schedule &schedule;
+  Sequence sequence;
   /// The team's first query, counted within the sequence.
   Expr firstQuery;
   Expr member;
@@ -22,18 +47,21 @@ struct QueryTile {
   /// The first output column.
   Expr column;
   MaskGeometry<Expr> geometry;
-  /// The anchors that the rows see.
-  Expr anchors;
+
+private:
+  RowBox getBox() const;
+
+  /// The member's first query, and each row's number.
+  Expr ownFirstQuery, row;
 };
 
+/// Checks that `schedule` can pack the heads of `op`.
+LogicalResult checkPacking(AttentionOpInterface op, const Schedule &schedule);
+
 /// Creates a grid over all queries of `op`, and in it calls `buildBody`.
-void buildQueryGrid(ImplicitLocOpBuilder &b, AttentionOp op,
+void buildQueryGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                     const Schedule &schedule,
                     function_ref<void(const QueryTile &)> buildBody);
-
-/// The entry for `index` of an operand that is a scalar, a list of one entry
-/// or a longer list.
-Expr readEntry(ImplicitLocOpBuilder &b, Value operand, Expr index);
 
 } // namespace mlir::swa
 

@@ -3,6 +3,7 @@
 
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "swa/Dialect/SWA/IR/AttentionInterface.td"
 include "swa/Dialect/SWA/IR/SWAAttrs.td"
 
 def SWA_Array : AnyTypeOf<[AnyRankedTensor, AnyMemRef]>;
@@ -12,9 +13,64 @@ def SWA_Positions : SWA_ListOf<[I32, I64]>;
 def SWA_PerSequence : AnyTypeOf<[Index, SWA_Positions]>;
 def SWA_PerHeadScale : AnyTypeOf<[F32, SWA_ListOf<[F32]>]>;
 
-def SWA_AttentionOp : SWA_Op<"attention", [
+// What the forward and the backward op share.
+class SWA_AttentionOpBase<string mnemonic> : SWA_Op<mnemonic, [
     AttrSizedOperandSegments, DestinationStyleOpInterface,
+    SWA_AttentionOpInterface,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  dag inputs = (ins
+    Arg<SWA_Array, "queries: f16, bf16 or f32">:$q,
+    Arg<SWA_Array, "keys: the queries' type, or fp8">:$k,
+    Arg<SWA_Array, "values: the keys' type">:$v,
+    Arg<Optional<SWA_PerSequence>,
+        "position of the first query; `kv_len - q_len` if absent">:$q_start,
+    Arg<Optional<SWA_PerSequence>, "keys from here on do not exist">:$kv_len,
+    Arg<Optional<SWA_PerSequence>,
+        "keys before this do not exist; the mask counts from it">:$kv_first,
+    Arg<Optional<SWA_Positions>,
+        "first query of each packed sequence, then the end">:$cu_seqlens_q,
+    Arg<Optional<SWA_Positions>, "the same for keys">:$cu_seqlens_k,
+    Arg<Optional<SWA_ListOf<[F32, F16, BF16]>>,
+        "a logit per query head that joins the denominator">:$sink_logits,
+    Arg<Optional<SWA_Array>,
+        "keys that every row sees, of the queries' type">:$k_anchor,
+    Arg<Optional<SWA_Array>, "their values">:$v_anchor,
+    Arg<Optional<SWA_PerHeadScale>,
+        "factor of `k`: one, or one per KV head">:$k_scale,
+    Arg<Optional<SWA_PerHeadScale>, "factor of `v`, likewise">:$v_scale);
+  dag settings = (ins
+    SWA_MaskAttr:$mask,
+    DefaultValuedOptionalAttr<SWA_LayoutAttr, "Layout::BSHD">:$layout,
+    Arg<OptionalAttr<F64Attr>, "`1 / sqrt(dim)` if absent">:$scale,
+    Arg<OptionalAttr<F64Attr>,
+        "scores become `softcap * tanh(score / softcap)`">:$softcap,
+    Arg<OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>,
+        "a hint at `batch * q_len`, for the cost model">:$expected_queries,
+    OptionalAttr<SWA_ScheduleAttr>:$schedule);
+  string inputsFormat = [{
+    qualified($mask) (`layout` `` $layout^)?
+    `ins` `(` $q `,` $k `,` $v `:` type($q) `,` type($k) `,` type($v) `)`
+    oilist(
+      `q_start` `(` $q_start `:` type($q_start) `)`
+    | `kv_len` `(` $kv_len `:` type($kv_len) `)`
+    | `kv_first` `(` $kv_first `:` type($kv_first) `)`
+    | `cu_seqlens` `(` $cu_seqlens_q `,` $cu_seqlens_k `:`
+        type($cu_seqlens_q) `,` type($cu_seqlens_k) `)`
+    | `sink_logits` `(` $sink_logits `:` type($sink_logits) `)`
+    | `anchors` `(` $k_anchor `,` $v_anchor `:`
+        type($k_anchor) `,` type($v_anchor) `)`
+    | `k_scale` `(` $k_scale `:` type($k_scale) `)`
+    | `v_scale` `(` $v_scale `:` type($v_scale) `)`)
+  }];
+  string declarations = [{
+    MutableOperandRange getDpsInitsMutable();
+    SmallVector<Extent> getExtents();
+  }];
+  let extraClassDeclaration = declarations;
+  let hasVerifier = 1;
+}
+
+def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
   let summary = "Masked softmax attention";
   let description = [{
     Computes `softmax(scale * q k^T) v` over the keys that `mask` leaves
@@ -48,83 +104,18 @@ def SWA_AttentionOp : SWA_Op<"attention", [
     ```
   }];
 
-  let arguments = (ins
-    Arg<SWA_Array, "queries: f16, bf16 or f32">:$q,
-    Arg<SWA_Array, "keys: the queries' type, or fp8">:$k,
-    Arg<SWA_Array, "values: the keys' type">:$v,
-    Arg<Optional<SWA_PerSequence>,
-        "position of the first query; `kv_len - q_len` if absent">:$q_start,
-    Arg<Optional<SWA_PerSequence>, "keys from here on do not exist">:$kv_len,
-    Arg<Optional<SWA_PerSequence>,
-        "keys before this do not exist; the mask counts from it">:$kv_first,
-    Arg<Optional<SWA_Positions>,
-        "first query of each packed sequence, then the end">:$cu_seqlens_q,
-    Arg<Optional<SWA_Positions>, "the same for keys">:$cu_seqlens_k,
-    Arg<Optional<SWA_ListOf<[F32, F16, BF16]>>,
-        "a logit per query head that joins the denominator">:$sink_logits,
-    Arg<Optional<SWA_Array>,
-        "keys that every row sees, of the queries' type">:$k_anchor,
-    Arg<Optional<SWA_Array>, "their values">:$v_anchor,
-    Arg<Optional<SWA_PerHeadScale>,
-        "factor of `k`: one, or one per KV head">:$k_scale,
-    Arg<Optional<SWA_PerHeadScale>, "factor of `v`, likewise">:$v_scale,
+  let arguments = !con(inputs, (ins
     Arg<SWA_Array, "receives the result">:$out,
-    Arg<Optional<SWA_Array>, "receives the log of the denominator">:$lse,
-    SWA_MaskAttr:$mask,
-    DefaultValuedOptionalAttr<SWA_LayoutAttr, "Layout::BSHD">:$layout,
-    Arg<OptionalAttr<F64Attr>, "`1 / sqrt(dim)` if absent">:$scale,
-    Arg<OptionalAttr<F64Attr>,
-        "scores become `softcap * tanh(score / softcap)`">:$softcap,
-    Arg<OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>,
-        "a hint at `batch * q_len`, for the cost model">:$expected_queries,
-    OptionalAttr<SWA_ScheduleAttr>:$schedule);
+    Arg<Optional<SWA_Array>, "receives the log of the denominator">:$lse),
+    settings);
   let results = (outs
     Res<Variadic<AnyRankedTensor>, "on tensors, `out` and `lse`">:$results);
 
-  let assemblyFormat = [{
-    qualified($mask) (`layout` `` $layout^)?
-    `ins` `(` $q `,` $k `,` $v `:` type($q) `,` type($k) `,` type($v) `)`
-    oilist(
-      `q_start` `(` $q_start `:` type($q_start) `)`
-    | `kv_len` `(` $kv_len `:` type($kv_len) `)`
-    | `kv_first` `(` $kv_first `:` type($kv_first) `)`
-    | `cu_seqlens` `(` $cu_seqlens_q `,` $cu_seqlens_k `:`
-        type($cu_seqlens_q) `,` type($cu_seqlens_k) `)`
-    | `sink_logits` `(` $sink_logits `:` type($sink_logits) `)`
-    | `anchors` `(` $k_anchor `,` $v_anchor `:`
-        type($k_anchor) `,` type($v_anchor) `)`
-    | `k_scale` `(` $k_scale `:` type($k_scale) `)`
-    | `v_scale` `(` $v_scale `:` type($v_scale) `)`)
+  let assemblyFormat = inputsFormat # [{
     `outs` `(` $out `:` type($out) `)` (`lse` `(` $lse^ `:` type($lse) `)`)?
     attr-dict (`->` type($results)^)?
   }];
-  let hasVerifier = 1;
   let hasCanonicalizer = 1;
-
-  let extraClassDeclaration = [{
-    MutableOperandRange getDpsInitsMutable();
-
-    /// Whether the sequences are packed along one token dimension.
-    bool isPacked() { return getCuSeqlensQ() != nullptr; }
-
-    /// Where `array`, shaped like `q`, keeps its positions and its heads.
-    unsigned getLengthDim(Value array);
-    unsigned getHeadDim(Value array);
-
-    int64_t getQHeads();
-    int64_t getKvHeads();
-    /// The head size of `q` and `k`.
-    int64_t getDim();
-    /// The head size of `v` and `out`.
-    int64_t getVDim();
-    /// `scale`, or its default.
-    double getScaleOrDefault();
-
-    /// Every dimension of every array operand, with what it counts. Extents
-    /// of one name are equal: the verifier checks the static ones, and whoever
-    /// launches the op checks the others.
-    SmallVector<Extent> getExtents();
-  }];
 }
 
 #endif // SWA_DIALECT_SWA_IR_ATTENTIONOPS_TD

@@ -7,3 +7,6 @@ swa_tablegen(SWAOps.td
   SWAAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=swa"
   SWAOps.h.inc -gen-op-decls
   SWAOps.cpp.inc -gen-op-defs)
+swa_tablegen(AttentionInterface.td
+  AttentionInterface.h.inc -gen-op-interface-decls
+  AttentionInterface.cpp.inc -gen-op-interface-defs)

@@ -12,6 +12,8 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+#include <cmath>
+
 namespace mlir::swa {
 
 /// The largest length, batch size and magnitude of a position. Kernels compute
@@ -50,6 +52,8 @@ LogicalResult verifyProduct(Operation *op, ShapedType lhs, ShapedType rhs,
 
 #define GET_ATTRDEF_CLASSES
 #include "swa/Dialect/SWA/IR/SWAAttrs.h.inc"
+
+#include "swa/Dialect/SWA/IR/AttentionInterface.h.inc"
 
 #define GET_OP_CLASSES
 #include "swa/Dialect/SWA/IR/SWAOps.h.inc"

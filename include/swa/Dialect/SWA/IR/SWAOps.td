@@ -2,6 +2,7 @@
 #define SWA_DIALECT_SWA_IR_SWAOPS_TD
 
 include "swa/Dialect/SWA/IR/AttentionOps.td"
+include "swa/Dialect/SWA/IR/BackwardOps.td"
 include "swa/Dialect/SWA/IR/SoftmaxOps.td"
 include "swa/Dialect/SWA/IR/TileOps.td"
 

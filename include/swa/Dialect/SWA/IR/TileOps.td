@@ -185,6 +185,12 @@ def SWA_RowIndexOp : SWA_Op<"row_index", [Pure]> {
   let assemblyFormat = "attr-dict `:` type($tile)";
 }
 
+def SWA_ColumnIndexOp : SWA_Op<"column_index", [Pure]> {
+  let summary = "A tile in which each element is the number of its column";
+  let results = (outs SWA_I32Tile:$tile);
+  let assemblyFormat = "attr-dict `:` type($tile)";
+}
+
 def SWA_BroadcastOp : SWA_Op<"broadcast", [
     Pure, SameOperandsAndResultElementType]> {
   let summary = "Repeats a scalar, or one value per row, over a tile";

@@ -22,6 +22,10 @@ def TileAttentionPass : Pass<"swa-tile-attention"> {
     it with a `swa.grid`. Each point sweeps one masked edge tile, then the
     interior tiles, which carry no mask, then any other masked tiles and the
     anchors. Key tiles that no row of the team sees are not loaded.
+
+    `swa.attention_backward` becomes a grid of that shape for `dq`, one over
+    the keys for `dk` and `dv`, and more for the gradients that every query
+    adds to: those of sink tokens, anchors and sink logits.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",

@@ -77,22 +77,48 @@ struct MaskGeometry {
   Interval<Int> keys;
 
   Interval<Int> getSinkTokens(Int position) const {
-    Int end = min(keys.begin + mask.sinkTokens, keys.end);
+    Int end = getAllSinkTokens().end;
     return {keys.begin, mask.causal ? min(end, position + 1) : end};
   }
 
   Interval<Int> getBand(Int position) const {
-    Interval<Int> band{keys.begin + mask.sinkTokens, keys.end};
+    Interval<Int> band = getAllBandKeys();
     if (mask.window)
       band.begin = max(band.begin, position + 1 - *mask.window);
     if (mask.lookahead)
       band.end = min(band.end, position + 1 + *mask.lookahead);
-    if (mask.chunk) {
-      Int begin = keys.begin +
-                  floorDiv(position - keys.begin, *mask.chunk) * *mask.chunk;
-      band = {max(band.begin, begin), min(band.end, begin + *mask.chunk)};
-    }
-    return band;
+    return clipToChunk(band, position);
+  }
+
+  /// The keys that can be sink tokens, and those that can be in a band.
+  Interval<Int> getAllSinkTokens() const {
+    return {keys.begin, min(keys.begin + mask.sinkTokens, keys.end)};
+  }
+  Interval<Int> getAllBandKeys() const {
+    return {keys.begin + mask.sinkTokens, keys.end};
+  }
+
+  /// The transposes: those of `positions` that see `key`, one of the keys
+  /// above. Both bounds grow with the key.
+  Interval<Int> getSinkTokenReaders(Int key, Interval<Int> positions) const {
+    return {mask.causal ? max(positions.begin, key) : positions.begin,
+            positions.end};
+  }
+  Interval<Int> getBandReaders(Int key, Interval<Int> positions) const {
+    if (mask.lookahead)
+      positions.begin = max(positions.begin, key - *mask.lookahead);
+    if (mask.window)
+      positions.end = min(positions.end, key + *mask.window);
+    return clipToChunk(positions, key);
+  }
+
+  /// The part of `range` that lies in the chunk of `index`.
+  Interval<Int> clipToChunk(Interval<Int> range, Int index) const {
+    if (!mask.chunk)
+      return range;
+    Int begin =
+        keys.begin + floorDiv(index - keys.begin, *mask.chunk) * *mask.chunk;
+    return {max(range.begin, begin), min(range.end, begin + *mask.chunk)};
   }
 
   /// Of the keys that the queries from `first` to `last` see, the unbroken runs

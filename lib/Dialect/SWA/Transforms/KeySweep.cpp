@@ -1,0 +1,164 @@
+//===- KeySweep.cpp - The loops of a query tile over its keys -------------===//
+
+#include "KeySweep.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+static int64_t countRows(Value tile) {
+  return cast<ShapedType>(tile.getType()).getDimSize(0);
+}
+
+SmallVector<Value>
+swa::buildSteps(ImplicitLocOpBuilder &b, Expr count, ValueRange state,
+                function_ref<SmallVector<Value>(Expr, ArrayRef<Value>)> step) {
+  Expr zero = Expr::constant(b, b.getI32Type(), 0);
+  return scf::ForOp::create(
+             b, zero, zero + count, zero + 1, state,
+             [&](OpBuilder &, Location, Value index, ValueRange carried) {
+               scf::YieldOp::create(b,
+                                    step({b, index}, llvm::to_vector(carried)));
+             })
+      .getResults();
+}
+
+Expr swa::multiplyTransposed(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
+  Expr zeros = Expr::constant(
+      b,
+      RankedTensorType::get({countRows(lhs), countRows(rhs)}, b.getF32Type()),
+      0);
+  return {b, DotOp::create(b, lhs, rhs, zeros, /*transposed=*/true)};
+}
+
+Expr swa::multiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs,
+                      Value acc) {
+  return {b, DotOp::create(b, lhs, rhs, acc, /*transposed=*/false)};
+}
+
+Expr swa::applyMask(ImplicitLocOpBuilder &b, Expr scores,
+                    ArrayRef<Interval<Expr>> visible) {
+  if (visible.empty())
+    return scores;
+  auto perRow = RankedTensorType::get({countRows(scores), 1}, b.getI32Type());
+  SmallVector<Value> begins, ends;
+  for (const Interval<Expr> &columns : visible) {
+    begins.push_back(columns.begin.broadcastTo(perRow));
+    ends.push_back(columns.end.broadcastTo(perRow));
+  }
+  return {b, MaskOp::create(b, scores, begins, ends)};
+}
+
+KeySweep::KeySweep(const QueryTile &tile, const Views &views)
+    : b(tile.b), tile(tile), views(views),
+      shape(tile.schedule.getSweepShape(getWidestMask(tile.op.getMask()))),
+      rowSinkTokens(tile.geometry.getSinkTokens(tile.getRowPositions())),
+      rowBand(tile.geometry.getBand(tile.getRowPositions())),
+      seen(tile.geometry.getSeenKeys(tile.sequence.qStart,
+                                     tile.sequence.qStart + tile.sequence.qLen -
+                                         1)) {}
+
+KeySweep::State KeySweep::overKeys(State state, Step step) {
+  Sweep<Expr> sweep(shape, tile.geometry,
+                    tile.sequence.qStart + tile.firstQuery);
+  state = step(state, getEdgeTile(sweep));
+  if (!shape.edgeHoldsBand)
+    state = buildSteps(
+        b, sweep.getInteriorTiles(), state,
+        [&](Expr index, ArrayRef<Value> carried) {
+          return step(
+              carried,
+              {.runs = {{sweep.getInteriorBegin(index), shape.keyTile, {}}},
+               .visible = {}});
+        });
+  if (!shape.edgeHoldsBand || !shape.edgeHoldsSinkTokens)
+    state = buildSteps(b, sweep.getMaskedTiles(), state,
+                       [&](Expr index, ArrayRef<Value> carried) {
+                         return step(carried, getMaskedTile(sweep, index));
+                       });
+  return state;
+}
+
+KeySweep::State KeySweep::overAnchors(State state, Step step) {
+  if (!views.kAnchor)
+    return state;
+  Expr anchors = tile.sequence.anchors;
+  return buildSteps(
+      b, countTiles(anchors, shape.keyTile), state,
+      [&](Expr index, ArrayRef<Value> carried) {
+        Expr begin = index * shape.keyTile;
+        return step(carried, {.runs = {{begin, shape.keyTile, {}}},
+                              .visible = {{Expr::constant(b, b.getI32Type(), 0),
+                                           anchors - begin}},
+                              .isAnchor = true});
+      });
+}
+
+KeyTile KeySweep::getEdgeTile(const Sweep<Expr> &sweep) {
+  KeyTile edge{.runs = {}, .visible = {}, .isEdge = true};
+  Expr column = tile.member * -shape.sliceStep;
+  for (auto [begin, count, holdsSinkTokens] : sweep.getEdgePieces()) {
+    edge.runs.push_back(
+        {begin, count,
+         holdsSinkTokens ? seen.aroundSinkTokens : seen.aroundBand});
+    Keys keys = holdsSinkTokens ? rowSinkTokens : rowBand;
+    edge.visible.push_back({max(keys.begin - begin, 0) + column,
+                            min(keys.end - begin, count) + column});
+    column = column + count;
+  }
+  return edge;
+}
+
+KeyTile KeySweep::getMaskedTile(const Sweep<Expr> &sweep, Expr index) {
+  auto choose = [&](Keys ofSinkTokens, Keys ofBand) -> Keys {
+    if (shape.edgeHoldsSinkTokens)
+      return ofBand;
+    Expr holdsSinkTokens = sweep.maskedTileHoldsSinkTokens(index);
+    return {select(holdsSinkTokens, ofSinkTokens.begin, ofBand.begin),
+            select(holdsSinkTokens, ofSinkTokens.end, ofBand.end)};
+  };
+  Expr begin = sweep.getMaskedBegin(index);
+  Keys keys = choose(rowSinkTokens, rowBand);
+  return {.runs = {{begin, shape.keyTile,
+                    choose(seen.aroundSinkTokens, seen.aroundBand)}},
+          .visible = {{keys.begin - begin, keys.end - begin}}};
+}
+
+Expr KeySweep::loadKeys(const KeyTile &keys, bool clearUnseen) {
+  return load(keys.isAnchor ? views.kAnchor : views.k, keys, 0,
+              padHeadSize(tile.op.getDim()), clearUnseen);
+}
+
+Expr KeySweep::loadValues(const KeyTile &keys) {
+  return load(keys.isAnchor ? views.vAnchor : views.v, keys, tile.column,
+              tile.schedule.valueTile, /*clearUnseen=*/true);
+}
+
+Expr KeySweep::load(const RowArray &array, const KeyTile &keys, Expr column,
+                    int64_t columns, bool clearUnseen) {
+  Expr base = keys.isAnchor ? 0 : tile.sequence.keyBase;
+  SmallVector<Value> parts;
+  for (const KeyRun &run : keys.runs) {
+    RowBox box{.outer = {tile.sequence.index},
+               .position = base + run.begin,
+               .positions = run.count,
+               .head = tile.kvHead,
+               .column = column};
+    if (clearUnseen && run.seen)
+      box.within = {base + run.seen->begin, base + run.seen->end};
+    parts.push_back(array.load(b, box, run.count, columns));
+  }
+  Type element = views.q.getElementType();
+  if (!keys.isEdge)
+    return Expr(b, parts.front()).to(element);
+
+  Expr loaded(b, b.createOrFold<ConcatOp>(
+                     RankedTensorType::get({shape.getLoadedEdgeKeys(), columns},
+                                           array.getElementType()),
+                     parts));
+  return {b,
+          b.createOrFold<SliceOp>(
+              RankedTensorType::get({tile.schedule.edgeTile, columns}, element),
+              loaded.to(element), tile.member, shape.sliceStep)};
+}

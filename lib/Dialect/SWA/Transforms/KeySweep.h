@@ -1,0 +1,77 @@
+//===- KeySweep.h - The loops of a query tile over its keys -----*- C++ -*-===//
+
+#ifndef SWA_LIB_DIALECT_SWA_TRANSFORMS_KEYSWEEP_H
+#define SWA_LIB_DIALECT_SWA_TRANSFORMS_KEYSWEEP_H
+
+#include "QueryTile.h"
+
+namespace mlir::swa {
+
+/// A run of keys to load. Those outside `seen` may be NaN.
+struct KeyRun {
+  Expr begin;
+  int64_t count;
+  std::optional<Interval<Expr>> seen;
+};
+
+/// One step of a sweep: the keys, and for each row the columns that it sees.
+/// Without `visible`, every row sees all of them.
+struct KeyTile {
+  SmallVector<KeyRun, 3> runs;
+  SmallVector<Interval<Expr>, 3> visible;
+  bool isEdge = false, isAnchor = false;
+};
+
+/// Builds the steps in which a query tile meets each of its keys once.
+class KeySweep {
+public:
+  /// The tiles that pass from step to step.
+  using State = SmallVector<Value>;
+  using Step = function_ref<State(ArrayRef<Value>, const KeyTile &)>;
+
+  KeySweep(const QueryTile &tile, const Views &views);
+
+  /// The first step, over the edge tile, is in no loop: `state` may hold nulls.
+  State overKeys(State state, Step step);
+  State overAnchors(State state, Step step);
+
+  /// The member's keys and its values, in the queries' type. Unseen values are
+  /// read as zero: their weight is zero, but they may be NaN. Keys need that
+  /// care only if more than the scores is made of them.
+  Expr loadKeys(const KeyTile &keys, bool clearUnseen);
+  Expr loadValues(const KeyTile &keys);
+
+private:
+  using Keys = Interval<Expr>;
+
+  KeyTile getEdgeTile(const Sweep<Expr> &sweep);
+  KeyTile getMaskedTile(const Sweep<Expr> &sweep, Expr index);
+  Expr load(const RowArray &array, const KeyTile &keys, Expr column,
+            int64_t columns, bool clearUnseen);
+
+  ImplicitLocOpBuilder &b;
+  const QueryTile &tile;
+  const Views &views;
+  SweepShape shape;
+  /// What each row sees, and what the whole sequence does.
+  Keys rowSinkTokens, rowBand;
+  MaskGeometry<Expr>::SeenKeys seen;
+};
+
+/// A loop of `count` steps that passes tiles from each to the next.
+SmallVector<Value>
+buildSteps(ImplicitLocOpBuilder &b, Expr count, ValueRange state,
+           function_ref<SmallVector<Value>(Expr, ArrayRef<Value>)> step);
+
+/// `lhs * rhs^T`, and `acc + lhs * rhs`.
+Expr multiplyTransposed(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+Expr multiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Value acc);
+
+/// Sets `scores` to minus infinity outside each row's `visible` columns, unless
+/// that list is empty.
+Expr applyMask(ImplicitLocOpBuilder &b, Expr scores,
+               ArrayRef<Interval<Expr>> visible);
+
+} // namespace mlir::swa
+
+#endif // SWA_LIB_DIALECT_SWA_TRANSFORMS_KEYSWEEP_H

@@ -1,0 +1,77 @@
+//===- RowArray.cpp - Arrays with a row per position and head -------------===//
+
+#include "RowArray.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+static int64_t getRank(Value array) {
+  return cast<MemRefType>(array.getType()).getRank();
+}
+
+static Value swapDims(ImplicitLocOpBuilder &b, Value array, int64_t first) {
+  auto order = llvm::to_vector(llvm::seq(getRank(array)));
+  std::swap(order[first], order[first + 1]);
+  return memref::TransposeOp::create(
+      b, array,
+      AffineMapAttr::get(AffineMap::getPermutationMap(order, b.getContext())));
+}
+
+RowArray RowArray::likeQ(ImplicitLocOpBuilder &b, AttentionOpInterface op,
+                         Value array) {
+  return RowArray(array && op.getLengthDim(array) == 2 ? swapDims(b, array, 1)
+                                                       : array);
+}
+
+RowArray RowArray::likeLse(ImplicitLocOpBuilder &b, Value array) {
+  return RowArray(array ? swapDims(b, array, getRank(array) - 2) : array,
+                  /*hasColumns=*/false);
+}
+
+Type RowArray::getElementType() const { return getElementTypeOrSelf(view); }
+
+template <typename OpTy, typename First>
+OpTy RowArray::access(ImplicitLocOpBuilder &b, First first, const RowBox &box,
+                      int64_t columns) const {
+  int64_t positionDim = getRank(view) - (hasColumns ? 3 : 2);
+  SmallVector<Expr> corner(ArrayRef(box.outer).take_front(positionDim));
+  SmallVector<int64_t> sizes(positionDim, 1);
+  corner.append({box.position, box.head});
+  sizes.append({box.positions, box.heads});
+  if (hasColumns) {
+    corner.push_back(box.column);
+    sizes.push_back(columns);
+  }
+  // Adding this makes a literal a value.
+  Expr zero = Expr::constant(b, b.getI32Type(), 0);
+  SmallVector<Value> indices = llvm::map_to_vector(
+      corner, [&](Expr index) -> Value { return zero + index; });
+  if (!box.within)
+    return OpTy::create(b, first, view, indices, sizes, nullptr, nullptr,
+                        nullptr);
+  return OpTy::create(b, first, view, indices, sizes, box.within->begin.get(),
+                      box.within->end.get(), b.getI64IntegerAttr(positionDim));
+}
+
+Expr RowArray::load(ImplicitLocOpBuilder &b, const RowBox &box, int64_t rows,
+                    int64_t columns) const {
+  Type type = RankedTensorType::get({rows, columns}, getElementType());
+  return {b, access<LoadOp>(b, type, box, columns)};
+}
+
+void RowArray::store(ImplicitLocOpBuilder &b, const RowBox &box,
+                     Value tile) const {
+  access<StoreOp>(b, tile, box, cast<ShapedType>(tile.getType()).getDimSize(1));
+}
+
+Views::Views(ImplicitLocOpBuilder &b, AttentionOpInterface op)
+    : q(RowArray::likeQ(b, op, op.getQ())),
+      k(RowArray::likeQ(b, op, op.getK())),
+      v(RowArray::likeQ(b, op, op.getV())),
+      kAnchor(RowArray::likeQ(b, op, op.getKAnchor())),
+      vAnchor(RowArray::likeQ(b, op, op.getVAnchor())),
+      out(RowArray::likeQ(b, op, op.getOut())),
+      lse(RowArray::likeLse(b, op.getLse())) {}
