@@ -3,6 +3,7 @@
 #include "Call.h"
 
 #include "swa/CPU/Threads.h"
+#include "swa/Dialect/SWA/Utils/Segments.h"
 #include "swa/Execution/DiskCache.h"
 #include "swa/Execution/Errors.h"
 
@@ -77,7 +78,8 @@ static llvm::Error run(const Call &call, void *stream) {
   if (!target)
     return target.takeError();
   SmallVector<int64_t, 128> words{static_cast<int64_t>(target->kind),
-                                  call[SwaQ]->device, std::ssize(target->chip)};
+                                  call.getFirst().device,
+                                  std::ssize(target->chip)};
   llvm::append_range(words, target->chip);
   call.appendKind(*target, words);
   StringRef key(reinterpret_cast<const char *>(words.data()),
@@ -94,8 +96,7 @@ static llvm::Error run(const Call &call, void *stream) {
                  call.checkArguments(*target, kernel->signature, arguments)) {
     return error;
   }
-  const SwaArgument &out = call[SwaOut]->value;
-  if (llvm::is_contained(ArrayRef(out.sizes, out.rank), 0))
+  if (call.isEmpty())
     return llvm::Error::success();
   return kernel->executable->run(arguments, stream);
 }
@@ -116,10 +117,34 @@ static SwaStatus report(llvm::Error error) {
   return status;
 }
 
+static SwaStatus runAndReport(llvm::Expected<Call> call, void *stream) {
+  return report(call ? run(*call, stream) : call.takeError());
+}
+
 SwaStatus swaAttention(const SwaAttentionOptions *options,
                        const SwaOperand *operands, size_t count, void *stream) {
-  llvm::Expected<Call> call = Call::get(*options, {operands, count});
-  return report(call ? run(*call, stream) : call.takeError());
+  return runAndReport(Call::get(*options, {operands, count}), stream);
+}
+
+SwaStatus swaDecode(const SwaAttentionOptions *options,
+                    const SwaOperand *operands, size_t count, bool ring,
+                    void *stream) {
+  return runAndReport(
+      Call::get(*options, {operands, count}, Function::Decode, ring), stream);
+}
+
+int64_t swaCountSegments(const SwaAttentionOptions *options, int64_t capacity,
+                         int64_t rows) {
+  return countSegments(getWidestMask(*options),
+                       std::clamp<int64_t>(capacity, 0, kMaxPosition),
+                       std::clamp<int64_t>(rows, 1, kMaxPosition));
+}
+
+SwaStatus swaAppend(const SwaAttentionOptions *options,
+                    const SwaOperand *operands, size_t count, bool ring,
+                    void *stream) {
+  return runAndReport(
+      Call::get(*options, {operands, count}, Function::Append, ring), stream);
 }
 
 SwaStatus swaExplainAttention(const SwaAttentionOptions *options,

@@ -4,6 +4,7 @@
 
 #include "swa/Dialect/SWA/IR/SWA.h"
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
+#include "swa/Dialect/SWA/Utils/Segments.h"
 #include "swa/Execution/Errors.h"
 #include "swa/Runtime/KernelParameters.h"
 
@@ -22,6 +23,10 @@ enum class Form : uint8_t {
   PerSequence,
   /// Floats, one for each head.
   PerHead,
+  /// Integers, a row or a matrix for each sequence.
+  Table,
+  /// Row-major, with static sizes from the fourth dimension on.
+  Partials,
 };
 
 struct Role {
@@ -47,7 +52,40 @@ static constexpr Role kRoles[SwaNumRoles] = {
     {"k_scale", Form::PerHead, true},
     {"v_scale", Form::PerHead, true},
     {"out", Form::Rows},
-    {"lse", Form::Lse}};
+    {"lse", Form::Lse},
+    {"page_table", Form::Table},
+    {"positions", Form::Table},
+    {"committed", Form::Table},
+    {"ancestors", Form::Table},
+    {"partials", Form::Partials},
+    {"k_cache", Form::Rows},
+    {"v_cache", Form::Rows}};
+
+namespace {
+struct FunctionRoles {
+  /// The op's operands in order, and those that are not optional.
+  SmallVector<SwaRole, SwaNumRoles> all, required;
+};
+} // namespace
+
+static FunctionRoles getRoles(Function function) {
+  if (function == Function::Append)
+    return {{SwaK, SwaV, SwaKScale, SwaVScale, SwaPageTable, SwaPositions,
+             SwaKCache, SwaVCache},
+            {SwaK, SwaV, SwaPositions, SwaKCache, SwaVCache}};
+  FunctionRoles roles{{SwaQ, SwaK, SwaV, SwaQStart, SwaKvLen, SwaKvFirst,
+                       SwaCuSeqlensQ, SwaCuSeqlensK, SwaSinkLogits, SwaKAnchor,
+                       SwaVAnchor, SwaKScale, SwaVScale, SwaPageTable},
+                      {SwaQ, SwaK, SwaV, SwaOut}};
+  if (function == Function::Attention) {
+    roles.all.append({SwaOut, SwaLse});
+    return roles;
+  }
+  roles.all.append(
+      {SwaPositions, SwaCommitted, SwaAncestors, SwaOut, SwaLse, SwaPartials});
+  roles.required.push_back(SwaPositions);
+  return roles;
+}
 
 static ElementType getElement(const SwaOperand &operand) {
   return static_cast<ElementType>(operand.element);
@@ -89,26 +127,29 @@ llvm::Error Call::checkOperand(const SwaOperand &operand) const {
     if (element == F32 && !std::isfinite(value.real))
       return refuse("'{0}' is {1}; expected a number that is finite in f32",
                     name, value.real);
+    int64_t keys = ring ? kMaxPosition : countSlots();
     if ((operand.role == SwaKvLen || operand.role == SwaKvFirst) &&
-        (value.integer < 0 || value.integer > getLength(SwaK)))
+        (value.integer < 0 || value.integer > keys))
       return refuse("'{0}' is {1}; expected 0 to {2}, the length of 'k'", name,
-                    value.integer, getLength(SwaK));
+                    value.integer, keys);
     return llvm::Error::success();
   }
 
-  if (operand.device != operands[SwaQ]->device)
-    return refuse("'{0}' is on {1}; expected {2}, where 'q' is", name,
+  if (operand.device != getFirst().device)
+    return refuse("'{0}' is on {1}; expected {2}, where '{3}' is", name,
                   getDeviceName(operand.device),
-                  getDeviceName(operands[SwaQ]->device));
-  if (form == Form::Rows || form == Form::Lse) {
-    if (operand.role != SwaOut && value.data &&
+                  getDeviceName(getFirst().device),
+                  kRoles[getFirst().role].name);
+  if (form == Form::Rows || form == Form::Lse || form == Form::Partials) {
+    if (operands[SwaOut] && operand.role != SwaOut && value.data &&
         value.data == operands[SwaOut]->value.data)
       return refuse("'out' is the memory of '{0}'; expected its own", name);
     return llvm::Error::success();
   }
 
-  if (value.rank != 1)
-    return refuse("'{0}' has rank {1}; expected 1", name, value.rank);
+  int rank = form != Form::Table ? 1 : operand.role == SwaAncestors ? 3 : 2;
+  if (value.rank != rank)
+    return refuse("'{0}' has rank {1}; expected {2}", name, value.rank, rank);
   auto expect = [&, name = name](ArrayRef<ElementType> allowed,
                                  StringRef words) {
     return llvm::is_contained(allowed, element)
@@ -116,7 +157,7 @@ llvm::Error Call::checkOperand(const SwaOperand &operand) const {
                : refuse("'{0}' holds '{1}'; expected {2}", name,
                         getName(element), words);
   };
-  if (form == Form::PerSequence)
+  if (form != Form::PerHead)
     return expect({I32, I64}, "'i32' or 'i64'");
   if (operand.role == SwaSinkLogits)
     return expect({F16, BF16, F32}, "'f16', 'bf16' or 'f32'");
@@ -124,8 +165,10 @@ llvm::Error Call::checkOperand(const SwaOperand &operand) const {
 }
 
 llvm::Expected<Call> Call::get(const SwaAttentionOptions &options,
-                               ArrayRef<SwaOperand> operands) {
-  Call call(options);
+                               ArrayRef<SwaOperand> operands, Function function,
+                               bool ring) {
+  Call call(options, function, ring);
+  FunctionRoles roles = getRoles(function);
   for (const SwaOperand &operand : operands) {
     if (operand.role < 0 || operand.role >= SwaNumRoles ||
         operand.element < 0 ||
@@ -133,13 +176,20 @@ llvm::Expected<Call> Call::get(const SwaAttentionOptions &options,
         operand.value.rank < 0 || operand.value.rank > SWA_MAX_RANK)
       return refuse("operand {0} has no valid role, element type or rank",
                     &operand - operands.data());
+    if (!llvm::is_contained(roles.all, operand.role))
+      return refuse("'{0}' is given; expected only operands of this function",
+                    kRoles[operand.role].name);
     call.operands[operand.role] = &operand;
   }
-  for (SwaRole role : {SwaQ, SwaK, SwaV, SwaOut})
+  for (SwaRole role : roles.all)
+    if (call[role])
+      call.present.push_back(call[role]);
+  for (SwaRole role : roles.required)
     if (!call[role])
       return refuse("'{0}' is missing; expected an array", kRoles[role].name);
-  for (auto [first, second] :
-       {std::pair{SwaCuSeqlensQ, SwaCuSeqlensK}, {SwaKAnchor, SwaVAnchor}})
+  for (auto [first, second] : {std::pair{SwaCuSeqlensQ, SwaCuSeqlensK},
+                               {SwaKAnchor, SwaVAnchor},
+                               {SwaCommitted, SwaAncestors}})
     if (!call[first] != !call[second])
       return refuse("one of '{0}' and '{1}' is given; expected both or neither",
                     kRoles[first].name, kRoles[second].name);
@@ -161,13 +211,28 @@ int64_t Call::getLength(SwaRole role) const {
       .sizes[operand->value.rank == 4 ? 3 - getHeadDim(*operand) : 0];
 }
 
+int64_t Call::countSlots() const {
+  auto limit = [](int64_t size) {
+    return std::clamp<int64_t>(size, 0, kMaxPosition);
+  };
+  int64_t length = getLength(function == Function::Append ? SwaKCache : SwaK);
+  const SwaOperand *table = operands[SwaPageTable];
+  return table ? limit(limit(length) * limit(table->value.sizes[1])) : length;
+}
+
+bool Call::isEmpty() const {
+  const SwaArgument &rows =
+      operands[function == Function::Append ? SwaK : SwaOut]->value;
+  return llvm::is_contained(ArrayRef(rows.sizes, rows.rank), 0);
+}
+
 static StringRef getEnvironment(const char *name, StringRef otherwise) {
   StringRef value = std::getenv(name);
   return value.empty() ? otherwise : value;
 }
 
 llvm::Expected<Target> Call::getTarget() const {
-  if (int device = operands[SwaQ]->device; device != SwaHost)
+  if (int device = getFirst().device; device != SwaHost)
     return Target::getGPU(device);
   StringRef name = getEnvironment("SWA_TARGET", "cpu");
   if (name == "sim")
@@ -181,14 +246,25 @@ llvm::Expected<Target> Call::getTarget() const {
 // The function
 //===----------------------------------------------------------------------===//
 
-/// Head counts and head sizes shape the code. Batch and lengths do not.
+/// Head counts, head sizes and page sizes shape the code. Batch and lengths do
+/// not, but for a single row to decode, which needs much less arithmetic.
 bool Call::isStatic(const SwaOperand &operand, int dim) const {
+  if (function == Function::Decode && getLength(SwaQ) == 1 &&
+      (operand.role == SwaQ ? dim > 0
+                            : operand.role == SwaPositions && dim == 1))
+    return true;
   switch (kRoles[operand.role].form) {
   case Form::Rows:
+    if (operands[SwaPageTable] && function != Function::Append &&
+        (operand.role == SwaK || operand.role == SwaV))
+      return dim > 0;
     return dim == getHeadDim(operand) || dim == operand.value.rank - 1;
   case Form::Lse:
     return dim == operand.value.rank - 2;
+  case Form::Partials:
+    return dim >= 3;
   case Form::PerSequence:
+  case Form::Table:
     return false;
   case Form::PerHead:
     return true;
@@ -197,8 +273,9 @@ bool Call::isStatic(const SwaOperand &operand, int dim) const {
 }
 
 std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
-  const SwaOperand &q = *operands[SwaQ];
-  if (target.kind == Target::Kind::CPU || q.value.rank < 3)
+  const SwaOperand &q = getFirst();
+  if (function != Function::Attention || target.kind == Target::Kind::CPU ||
+      q.value.rank < 3)
     return std::nullopt;
   // Sizes are not checked yet, and their product must not overflow.
   auto limit = [](int64_t size) {
@@ -213,9 +290,10 @@ void Call::appendKind(const Target &target,
                       SmallVectorImpl<int64_t> &key) const {
   const auto &[window, lookahead, sinkTokens, chunk, softcap, scale, hasChunk,
                hasSoftcap, hasScale, causal, headsFirst] = options;
-  key.append({chunk, llvm::bit_cast<int64_t>(softcap),
-              llvm::bit_cast<int64_t>(scale), hasChunk, hasSoftcap, hasScale,
-              causal, headsFirst, getExpectedQueries(target).value_or(0)});
+  key.append({static_cast<int64_t>(function), ring, chunk,
+              llvm::bit_cast<int64_t>(softcap), llvm::bit_cast<int64_t>(scale),
+              hasChunk, hasSoftcap, hasScale, causal, headsFirst,
+              getExpectedQueries(target).value_or(0)});
   for (SwaPerHead list : {window, lookahead, sinkTokens}) {
     key.push_back(list.count);
     llvm::append_range(key, getEntries(list));
@@ -229,6 +307,13 @@ void Call::appendKind(const Target &target,
   }
 }
 
+/// Whether `operand` is accessed element by element.
+bool Call::takesAnyStrides(const SwaOperand &operand) const {
+  Form form = kRoles[operand.role].form;
+  return form == Form::Table ||
+         (form == Form::Rows && function == Function::Append);
+}
+
 Type Call::getType(MLIRContext *context, const SwaOperand &operand) const {
   Type element = mlir::swa::getType(context, getElement(operand));
   if (operand.isScalar)
@@ -237,10 +322,12 @@ Type Call::getType(MLIRContext *context, const SwaOperand &operand) const {
   for (int dim : llvm::seq(operand.value.rank))
     shape.push_back(isStatic(operand, dim) ? operand.value.sizes[dim]
                                            : ShapedType::kDynamic);
-  if (kRoles[operand.role].form != Form::Rows || shape.empty())
+  Form form = kRoles[operand.role].form;
+  if ((form != Form::Rows && form != Form::Table) || shape.empty())
     return MemRefType::get(shape, element);
   SmallVector<int64_t> strides(shape.size(), ShapedType::kDynamic);
-  strides.back() = 1;
+  if (!takesAnyStrides(operand))
+    strides.back() = 1;
   return MemRefType::get(shape, element,
                          StridedLayoutAttr::get(context, 0, strides));
 }
@@ -272,8 +359,74 @@ static MaskAttr getMask(Location loc, const SwaAttentionOptions &options) {
       ArrayRef(sinkTokens));
 }
 
+HeadMask<int64_t> mlir::swa::getWidestMask(const SwaAttentionOptions &options) {
+  auto getMost = [](SwaPerHead list, int64_t unset, int64_t limit) {
+    return list.count == 0
+               ? unset
+               : std::clamp<int64_t>(*llvm::max_element(getEntries(list)), 0,
+                                     limit);
+  };
+  return {.causal = true,
+          .window = getMost(options.window, kUnbounded, kUnbounded),
+          .lookahead = 0,
+          .chunk = getMost({&options.chunk, options.hasChunk}, kUnbounded,
+                           kUnbounded),
+          .sinkTokens = getMost(options.sinkTokens, 0, kMaxPosition)};
+}
+
+template <typename OpTy>
+typename OpTy::Properties Call::getProperties(Builder &b) const {
+  typename OpTy::Properties properties{};
+  FunctionRoles roles = getRoles(function);
+  for (auto [size, role] :
+       llvm::zip_equal(properties.operandSegmentSizes, roles.all))
+    size = operands[role] != nullptr;
+  if (options.headsFirst)
+    properties.layout = b.getAttr<LayoutAttr>(Layout::BHSD);
+  if constexpr (requires { properties.ring; })
+    properties.ring = ring ? b.getUnitAttr() : nullptr;
+  if constexpr (requires { properties.mask; }) {
+    properties.mask = getMask(b.getUnknownLoc(), options);
+    if (options.hasScale)
+      properties.scale = b.getF64FloatAttr(options.scale);
+    if (options.hasSoftcap)
+      properties.softcap = b.getF64FloatAttr(options.softcap);
+  }
+  return properties;
+}
+
+LogicalResult Call::buildOp(ImplicitLocOpBuilder &b, const Target &target,
+                            ValueRange arguments) const {
+  switch (function) {
+  case Function::Attention: {
+    auto properties = getProperties<AttentionOp>(b);
+    if (std::optional<int64_t> queries = getExpectedQueries(target))
+      properties.expected_queries = b.getI64IntegerAttr(*queries);
+    AttentionOp::create(b, TypeRange(), arguments, properties);
+    return success(properties.mask != nullptr);
+  }
+  case Function::Decode: {
+    auto properties = getProperties<DecodeOp>(b);
+    DecodeOp::create(b, TypeRange(), arguments, properties);
+    return success(properties.mask != nullptr);
+  }
+  case Function::Append: {
+    ArrayRef<int64_t> sinkTokens = getEntries(options.sinkTokens);
+    if (!llvm::all_equal(sinkTokens))
+      return b.emitError(
+          "'sink_tokens' differs from head to head; expected one number");
+    auto properties = getProperties<AppendOp>(b);
+    if (!sinkTokens.empty())
+      properties.sink_tokens = b.getI64IntegerAttr(sinkTokens.front());
+    AppendOp::create(b, TypeRange(), arguments, properties);
+    return success();
+  }
+  }
+  llvm_unreachable("unknown function");
+}
+
 llvm::Expected<CallFunction> Call::buildFunction(const Target &target) const {
-  if (target.kind != Target::Kind::CPU &&
+  if (target.kind != Target::Kind::CPU && operands[SwaQ] &&
       getElement(*operands[SwaQ]) == ElementType::F32)
     return refuse("'q' holds 'f32'; on a GPU, expected 'f16' or 'bf16'");
 
@@ -285,34 +438,22 @@ llvm::Expected<CallFunction> Call::buildFunction(const Target &target) const {
   SmallVector<Type> types;
   for (const SwaOperand &operand : getPresent())
     types.push_back(getType(context.get(), operand));
-  auto func =
-      func::FuncOp::create(b, "attention", b.getFunctionType(types, {}));
+  constexpr StringLiteral kNames[] = {"attention", "decode", "append"};
+  StringRef name = kNames[static_cast<size_t>(function)];
+  auto func = func::FuncOp::create(b, name, b.getFunctionType(types, {}));
   b.setInsertionPointToStart(func.addEntryBlock());
 
   FailureOr<Signature> signature;
   {
     DiagnosticCollector diagnostics(context.get());
-    AttentionOp::Properties properties{};
-    for (auto [size, operand] :
-         llvm::zip_equal(properties.operandSegmentSizes, operands))
-      size = operand != nullptr;
-    properties.mask = getMask(b.getLoc(), options);
-    if (options.headsFirst)
-      properties.layout = b.getAttr<LayoutAttr>(Layout::BHSD);
-    if (options.hasScale)
-      properties.scale = b.getF64FloatAttr(options.scale);
-    if (options.hasSoftcap)
-      properties.softcap = b.getF64FloatAttr(options.softcap);
-    if (std::optional<int64_t> queries = getExpectedQueries(target))
-      properties.expected_queries = b.getI64IntegerAttr(*queries);
-    AttentionOp::create(b, TypeRange(), func.getArguments(), properties);
+    LogicalResult built = buildOp(b, target, func.getArguments());
     func::ReturnOp::create(b);
 
-    if (properties.mask && succeeded(verify(*module)))
+    if (succeeded(built) && succeeded(verify(*module)))
       signature = Signature::get(func);
     if (failed(signature)) {
       StringRef message = diagnostics.getMessages();
-      message.consume_front("'swa.attention' op ");
+      message.consume_front(("'swa." + name + "' op ").str());
       return refuse("{0}", message);
     }
   }
@@ -338,7 +479,7 @@ llvm::Error Call::checkArguments(const Target &target,
   std::string names;
   for (auto [operand, array] : llvm::zip(getPresent(), arguments)) {
     const Role &role = kRoles[operand.role];
-    if (operand.isScalar ||
+    if (operand.isScalar || takesAnyStrides(operand) ||
         llvm::is_contained(ArrayRef(array.sizes, array.rank), 0))
       continue;
     int last = array.rank - 1;
@@ -349,5 +490,16 @@ llvm::Error Call::checkArguments(const Target &target,
   }
   if (!names.empty())
     return llvm::make_error<CallError>(SwaNeedsCopy, std::move(names));
-  return CallError::blame(signature.check(arguments));
+  if (llvm::Error error = signature.check(arguments))
+    return CallError::blame(std::move(error));
+  return ring ? checkRing() : llvm::Error::success();
+}
+
+llvm::Error Call::checkRing() const {
+  HeadMask<int64_t> mask = getWidestMask(options);
+  // Appending knows no window, but its own rows must not overwrite each other.
+  if (function == Function::Append)
+    mask.window = 1;
+  return CallError::blame(mlir::swa::checkRing(
+      mask, countSlots(), operands[SwaPositions]->value.sizes[1]));
 }

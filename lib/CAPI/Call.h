@@ -4,6 +4,7 @@
 #define SWA_LIB_CAPI_CALL_H
 
 #include "swa/CAPI/Attention.h"
+#include "swa/Dialect/SWA/Utils/MaskGeometry.h"
 #include "swa/Execution/Compile.h"
 #include "swa/Execution/Signature.h"
 
@@ -34,7 +35,13 @@ private:
   std::string text;
 };
 
-/// A function of one `swa.attention`, which serves every call of one kind.
+/// The op that a call runs.
+enum class Function : uint8_t { Attention, Decode, Append };
+
+/// The least causal mask that shows whatever `options` show to some head.
+HeadMask<int64_t> getWidestMask(const SwaAttentionOptions &options);
+
+/// A function of one op, which serves every call of one kind.
 struct CallFunction {
   std::unique_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
@@ -48,10 +55,18 @@ public:
 
   /// Checks what the op's verifier cannot see, or could not name.
   static llvm::Expected<Call> get(const SwaAttentionOptions &options,
-                                  ArrayRef<SwaOperand> operands);
+                                  ArrayRef<SwaOperand> operands,
+                                  Function function = Function::Attention,
+                                  bool ring = false);
 
   /// The operand, or null if the call has none in that role.
   const SwaOperand *operator[](SwaRole role) const { return operands[role]; }
+  /// The op's first operand, whose device the others share.
+  const SwaOperand &getFirst() const { return *present.front(); }
+  /// How many keys of one sequence the cache holds at once.
+  int64_t countSlots() const;
+  /// Whether there is no row to compute.
+  bool isEmpty() const;
   /// The size of the operand's dimension of positions, or 0 if it has none.
   int64_t getLength(SwaRole role) const;
 
@@ -69,20 +84,29 @@ public:
                              ArrayRef<SwaArgument> arguments) const;
 
 private:
-  explicit Call(const SwaAttentionOptions &options) : options(options) {}
+  Call(const SwaAttentionOptions &options, Function function, bool ring)
+      : options(options), function(function), ring(ring) {}
 
   llvm::Error checkOperand(const SwaOperand &operand) const;
-  auto getPresent() const {
-    return llvm::make_pointee_range(llvm::make_filter_range(
-        operands, [](const SwaOperand *operand) { return operand; }));
-  }
+  bool takesAnyStrides(const SwaOperand &operand) const;
+  llvm::Error checkRing() const;
+  auto getPresent() const { return llvm::make_pointee_range(present); }
+  /// Creates the op on `arguments`, unless its mask is refused.
+  LogicalResult buildOp(ImplicitLocOpBuilder &b, const Target &target,
+                        ValueRange arguments) const;
+  template <typename OpTy>
+  typename OpTy::Properties getProperties(Builder &b) const;
   int getHeadDim(const SwaOperand &operand) const;
   bool isStatic(const SwaOperand &operand, int dim) const;
   Type getType(MLIRContext *context, const SwaOperand &operand) const;
   std::optional<int64_t> getExpectedQueries(const Target &target) const;
 
   const SwaAttentionOptions &options;
+  Function function;
+  bool ring;
+  /// By role, and those that are there in the order of the op.
   std::array<const SwaOperand *, SwaNumRoles> operands{};
+  SmallVector<const SwaOperand *, SwaNumRoles> present;
 };
 
 /// What `swaExplainAttention` gives.

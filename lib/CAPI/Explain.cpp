@@ -46,8 +46,7 @@ static PictureSizes getPictureSizes(const Call &call) {
       return call[role]->value.integer;
     return std::nullopt;
   };
-  return {call.getLength(SwaQ),
-          getScalar(SwaKvLen).value_or(call.getLength(SwaK)),
+  return {call.getLength(SwaQ), getScalar(SwaKvLen).value_or(call.countSlots()),
           getScalar(SwaQStart), getScalar(SwaKvFirst).value_or(0),
           call.getLength(SwaKAnchor)};
 }

@@ -21,6 +21,8 @@ void mlir::swa::buildLowerToTiles(OpPassManager &pm, StringRef target) {
   pm.addPass(createBufferizePass());
   pm.addPass(createChooseSchedulePass({target.str()}));
   pm.addPass(createTileAttentionPass());
+  pm.addPass(createTileDecodePass());
+  pm.addPass(createTileAppendPass());
   pm.addPass(createRotateSweepsPass());
   pm.addPass(createDecomposeSoftmaxPass({.lazy = target != "cpu"}));
   addCleanup(pm);

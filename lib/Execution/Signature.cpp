@@ -14,7 +14,7 @@ using namespace mlir::swa;
 SmallVector<Operation *> mlir::swa::getWholeOps(func::FuncOp func) {
   SmallVector<Operation *> ops;
   func.walk([&](Operation *op) {
-    if (isa<AttentionOp, linalg::MatmulOp>(op))
+    if (isa<AttentionOp, DecodeOp, AppendOp, linalg::MatmulOp>(op))
       ops.push_back(op);
   });
   return ops;
@@ -72,7 +72,12 @@ static FailureOr<Parameter> getParameter(BlockArgument argument) {
   return parameter;
 }
 
-static SmallVector<Extent> getExtents(linalg::MatmulOp op) {
+static SmallVector<Extent> getExtents(Operation *wholeOp) {
+  if (auto attention = dyn_cast<AttentionOpInterface>(wholeOp))
+    return attention.getExtents();
+  if (auto append = dyn_cast<AppendOp>(wholeOp))
+    return append.getExtents();
+  auto op = cast<linalg::MatmulOp>(wholeOp);
   constexpr StringLiteral kOperands[] = {"a", "b", "c"};
   constexpr StringLiteral kLoops[] = {"m", "n", "k"};
   SmallVector<Extent> extents;
@@ -98,11 +103,9 @@ void Signature::addRoles(Operation *op) {
       parameter->name = name;
   };
 
-  auto attention = dyn_cast<AttentionOp>(op);
+  auto attention = dyn_cast<AttentionOpInterface>(op);
   llvm::StringMap<std::pair<unsigned, unsigned>> sources;
-  for (const Extent &extent : attention
-                                  ? attention.getExtents()
-                                  : getExtents(cast<linalg::MatmulOp>(op))) {
+  for (const Extent &extent : getExtents(op)) {
     std::optional<unsigned> number = getArgumentNumber(extent.array);
     if (!number)
       continue;
@@ -120,6 +123,10 @@ void Signature::addRoles(Operation *op) {
   for (Value init : cast<DestinationStyleOpInterface>(op).getDpsInits())
     if (Parameter *parameter = find(init))
       parameter->isOutput = true;
+  if (auto append = dyn_cast<AppendOp>(op)) {
+    name(append.getKScale(), "k_scale");
+    name(append.getVScale(), "v_scale");
+  }
   if (!attention)
     return;
   for (auto [value, operand] :

@@ -3,7 +3,8 @@
 import sys
 
 from swa import compat
-from swa._attention import append, attention, decode
+from swa._attention import attention
+from swa._decode import append, decode
 from swa._explain import Explanation, explain
 from swa._merge import merge
 from swa._native import set_num_threads

@@ -1,7 +1,7 @@
 """The entry points that compute attention."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, Literal, NoReturn, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, cast, overload
 
 from swa import _arrays
 from swa._backend import Backend, Operands
@@ -10,29 +10,45 @@ from swa._options import PerHead, read_options, wrong_type
 Array = TypeVar("Array")
 
 
+def read_pair(name: str, value: object, first: str, second: str) -> Operands:
+    if value is None:
+        return {}
+    if not isinstance(value, (tuple, list)) or len(value) != 2:
+        raise wrong_type(name, value, f"a pair ({first}, {second})")
+    return {first: value[0], second: value[1]}
+
+
+def prepare_operands(required: Operands, optional: Operands) -> tuple[Backend, Operands]:
+    """Brings the operands into the form that the backend of the first one runs."""
+    first = next(iter(required))
+    operands = required | {name: x for name, x in optional.items() if x is not None}
+    backend = _arrays.find_backend(operands[first])
+    if backend is None:
+        operands = {name: _arrays.view_foreign(name, x) for name, x in operands.items()}
+        backend = _arrays.require_backend(first, operands[first])
+    backend.prepare(operands)
+    return backend, operands
+
+
 def gather_operands(
     q: object, k: object, v: object, anchors: Any, page_table: object, optional: Operands
 ) -> tuple[Backend, Operands]:
-    """Names the operands, and brings them into the form that their backend runs."""
-    if page_table is not None:
-        raise ValueError(
-            "'page_table' is given; expected None, as paged keys are not supported yet"
-        )
-    operands: Operands = {"q": q, "k": k, "v": v}
-    for name, value in optional.items():
-        if value is not None:
-            operands[name] = value
-    if anchors is not None:
-        if not isinstance(anchors, (tuple, list)) or len(anchors) != 2:
-            raise wrong_type("anchors", anchors, "a pair (k_anchor, v_anchor)")
-        operands["k_anchor"], operands["v_anchor"] = anchors
-
-    backend = _arrays.find_backend(q)
-    if backend is None:
-        operands = {name: _arrays.view_foreign(name, x) for name, x in operands.items()}
-        backend = _arrays.require_backend("q", operands["q"])
-    backend.prepare(operands)
+    """Names the operands of attention, and prepares them."""
+    required = {"q": q, "k": k, "v": v} | read_pair("anchors", anchors, "k_anchor", "v_anchor")
+    backend, operands = prepare_operands(required, optional | {"page_table": page_table})
+    # Paged keys start nowhere, so beside `kv_len` their offsets are not read.
+    if operands.keys() >= {"page_table", "cu_seqlens_q", "kv_len"}:
+        operands.setdefault("cu_seqlens_k", operands["cu_seqlens_q"])
     return backend, operands
+
+
+def return_like(q: Any, backend: Backend, result: Any, lse: Any, out: Any, return_lse: bool) -> Any:
+    """What a call returns, in the library of `q`."""
+    if not isinstance(q, backend.array_type):
+        convert = _arrays.get_foreign_converter(q)
+        result = convert(result) if out is None else out
+        lse = convert(lse) if return_lse else None
+    return (result, lse) if return_lse else result
 
 
 class _Keywords(TypedDict, Generic[Array], total=False):
@@ -133,7 +149,8 @@ def attention(
         cu_seqlens_q: `[batch + 1]`, where each packed sequence starts and the last one ends.
             `q`, `k`, `v` and the result are then `[tokens, heads, dim]`.
         cu_seqlens_k: The same for the keys.
-        page_table: Not supported yet.
+        page_table: `[batch, table_len]`. `k` and `v` are then `[pages, page_size, kv_heads, dim]`,
+            also for packed queries, which take `kv_len` or `cu_seqlens_k`.
         k_scale: A key is its stored value times this: a number, or one for each KV head.
         v_scale: The same for the values.
         layout: With "bhsd", heads come before positions in all arrays of rank 4.
@@ -167,18 +184,4 @@ def attention(
         }
     backend, operands = gather_operands(q, k, v, anchors, page_table, optional)
     result, lse = backend.attention(options, operands, bool(return_lse))
-    if not isinstance(q, backend.array_type):
-        convert = _arrays.get_foreign_converter(q)
-        result = convert(result) if out is None else out
-        lse = convert(lse) if return_lse else None
-    return (result, lse) if return_lse else result
-
-
-def decode(*arguments: object, **options: object) -> NoReturn:
-    """Not supported yet. `attention` with `kv_len` reads a dense cache."""
-    raise NotImplementedError("swa.decode is not supported yet; use swa.attention with 'kv_len'")
-
-
-def append(*arguments: object, **options: object) -> NoReturn:
-    """Not supported yet."""
-    raise NotImplementedError("swa.append is not supported yet")
+    return cast("Array", return_like(q, backend, result, lse, out, return_lse))

@@ -1,13 +1,16 @@
 """What a call needs from an array library, and the call in those terms."""
 
 import abc
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from swa import _native
-from swa._options import Options, is_integer, is_real, wrong_type
+from swa._options import UNBOUNDED, Options, is_integer, is_real, wrong_type
 
-#: Arrays and scalars by the names of `_native.ROLES`. Absent ones are left out.
+#: Arrays and scalars by the names of `_native.ROLES`. Absent ones are left out. The first is an
+#: array, on the device of the call.
 Operands = dict[str, Any]
 
 POSITIONS = ("q_start", "kv_len", "kv_first")
@@ -46,6 +49,25 @@ class Backend(abc.ABC):
         """`out` and `lse`, for operands that have been prepared."""
         return self.run(options, operands, return_lse)
 
+    def decode(
+        self, options: Options, operands: Operands, return_lse: bool, ring: bool
+    ) -> tuple[Any, Any]:
+        """Like `attention`. The scratch is each call's own, so streams and graphs share none."""
+        q, k, v, table = operands["q"], operands["k"], operands["v"], operands.get("page_table")
+        if q.ndim == k.ndim == v.ndim == 4:
+            length, heads = (1, 2) if options.layout == "bshd" else (2, 1)
+            capacity = k.shape[length] * (1 if table is None else math.prod(table.shape[1:]))
+            segments = _native.count_segments(
+                options, UNBOUNDED if ring else capacity, q.shape[length]
+            )
+            if segments:
+                sizes = (q.shape[0], q.shape[length], segments, q.shape[heads], 8 + v.shape[3])
+                operands["partials"] = self.empty(q, sizes, self.library.float32)
+        return self.run(options, operands, return_lse, functools.partial(_native.decode, ring))
+
+    def append(self, options: Options, operands: Operands, ring: bool) -> None:
+        _native.append(ring, options, self.pack(operands), self.get_stream(operands["k"]))
+
     def check_array(self, name: str, value: object) -> None:
         if not isinstance(value, self.array_type):
             kind = f"{self.library.__name__}.{self.array_type.__name__}"
@@ -60,7 +82,7 @@ class Backend(abc.ABC):
                 self.check_array(name, value)
 
     def _prepare_list(self, name: str, value: Any, operands: Operands) -> Any:
-        q, dtype = operands["q"], getattr(self.library, _LISTS[name])
+        q, dtype = next(iter(operands.values())), getattr(self.library, _LISTS[name])
         is_entry = is_real if _LISTS[name] == "float32" else self.is_integer
         if name in POSITIONS and is_entry(value):
             return int(value) if is_integer(value) and type(value) is not int else value
@@ -99,17 +121,23 @@ class Backend(abc.ABC):
     def allocate_out(self, q: Any, v: Any) -> Any:
         return self.empty(q, (*q.shape[:-1], *v.shape[-1:]), q.dtype)
 
-    def run(self, options: Options, operands: Operands, return_lse: bool) -> tuple[Any, Any]:
+    def run(
+        self,
+        options: Options,
+        operands: Operands,
+        return_lse: bool,
+        call: Callable[[Options, list[bytes], int], Sequence[str]] = _native.attention,
+    ) -> tuple[Any, Any]:
         self.allocate(options, operands, return_lse)
         out, stream = operands["out"], self.get_stream(operands["q"])
-        misfits = _native.attention(options, self.pack(operands), stream)
+        misfits = call(options, self.pack(operands), stream)
         if misfits:
             for name in misfits:
                 array = operands[name]
                 operands[name] = self._allocate_aligned(array)
                 if name != "out":
                     operands[name][...] = array
-            if misfits := _native.attention(options, self.pack(operands), stream):
+            if misfits := call(options, self.pack(operands), stream):
                 raise RuntimeError(f"the allocator misaligned the copy of '{misfits[0]}'")
             if operands["out"] is not out:
                 out[...] = operands["out"]

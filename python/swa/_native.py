@@ -17,6 +17,8 @@ ROLES = {
         (
             *("q", "k", "v", "q_start", "kv_len", "kv_first", "cu_seqlens_q", "cu_seqlens_k"),
             *("sink_logits", "k_anchor", "v_anchor", "k_scale", "v_scale", "out", "lse"),
+            *("page_table", "positions", "committed", "ancestors", "partials"),
+            *("k_cache", "v_cache"),
         )
     )
 }
@@ -62,6 +64,9 @@ FOLDER = Path(__file__).parent
 _library = ctypes.CDLL(str(FOLDER / "lib" / "libSWACompiler.so"))
 _CALL = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
 _library.swaAttention.argtypes = (*_CALL, ctypes.c_void_p)
+_library.swaDecode.argtypes = _library.swaAppend.argtypes = (*_CALL, ctypes.c_bool, ctypes.c_void_p)
+_library.swaCountSegments.argtypes = (ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_library.swaCountSegments.restype = ctypes.c_int64
 _library.swaExplainAttention.argtypes = (*_CALL, ctypes.c_char_p)
 _library.swaGetText.restype = ctypes.c_char_p
 _library.swaSetThreadCount.restype = None
@@ -120,12 +125,27 @@ def _text(status: int) -> str:
     raise (ValueError if status == _INVALID_ARGUMENT else RuntimeError)(text)
 
 
-def attention(options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
+def _run(function: Any, options: Options, operands: list[bytes], *rest: int) -> Sequence[str]:
     """Runs, or names the operands that the target cannot address as they lie."""
-    status = _library.swaAttention(
-        _pack_options(options), b"".join(operands), len(operands), stream
-    )
+    status = function(_pack_options(options), b"".join(operands), len(operands), *rest)
     return () if status == _OK else _text(status).split()
+
+
+def attention(options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
+    return _run(_library.swaAttention, options, operands, stream)
+
+
+def decode(ring: bool, options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
+    return _run(_library.swaDecode, options, operands, ring, stream)
+
+
+def append(ring: bool, options: Options, operands: list[bytes], stream: int) -> None:
+    _run(_library.swaAppend, options, operands, ring, stream)
+
+
+@functools.lru_cache(maxsize=1024)
+def count_segments(options: Options, capacity: int, rows: int) -> int:
+    return int(_library.swaCountSegments(_pack_options(options), capacity, rows))
 
 
 def explain(options: Options, operands: list[bytes], target: str) -> Any:

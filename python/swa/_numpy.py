@@ -37,9 +37,9 @@ class _NumPy(Backend):
             if not isinstance(array, np.ndarray):
                 continue
             is_plain = array.dtype.isnative and array.flags.aligned
-            if name == "out" and not (is_plain and array.flags.writeable):
+            if name in ("out", "k_cache", "v_cache") and not (is_plain and array.flags.writeable):
                 raise ValueError(
-                    "'out' is read-only, unaligned or byte-swapped; expected an ordinary array"
+                    f"'{name}' is read-only, unaligned or byte-swapped; expected an ordinary array"
                 )
             if not is_plain:
                 operands[name] = array.astype(array.dtype.newbyteorder("="))

@@ -1,12 +1,13 @@
 """Drop-in entry points of Triton kernels that swa replaces.
 
-Arrays are `[batch, heads, length, dim]`.
+Arrays are `[batch, heads, length, dim]`, but for those of `row_attention`.
 """
 
 from typing import Any, TypeVar
 
 from swa import _arrays
 from swa._attention import attention
+from swa._decode import decode
 from swa._options import is_integer, wrong_type
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "flash_attention_triton",
     "flash_swda_with_sink",
     "paged_fieldprint_attention",
+    "row_attention",
     "triton_fa",
 ]
 
@@ -104,3 +106,42 @@ def paged_fieldprint_attention(
 ) -> Array:
     """Attention without a mask over the context and the anchors, in one softmax."""
     return attention(q, k_ctx, v_ctx, causal=False, anchors=(k_anchor, v_anchor), layout="bhsd")
+
+
+def row_attention(
+    q: Any,
+    k_cache: Any,
+    v_cache: Any,
+    pos: Any,
+    scale: float,
+    out: Any = None,
+    block_n: int = 64,
+    cl: Any = None,
+    anc: Any = None,
+) -> Any:
+    """Decodes the rows `q`, `[rows, heads, dim]`, over one cache, `[kv_heads, max_len, dim]`.
+
+    Row `i` sees the keys up to `pos[i]`. `cl` and `anc` are the `committed` and `ancestors` of a
+    tree. All three may have more rows than `q`. `block_n` changes nothing.
+    """
+    if (cl is None) != (anc is None):
+        raise ValueError("one of 'cl' and 'anc' is given; expected both or neither")
+    arrays = {"q": (q, 3), "k_cache": (k_cache, 3), "v_cache": (v_cache, 3), "pos": (pos, 1)}
+    optional = {"out": (out, 3), "cl": (cl, 1), "anc": (anc, 2)}
+    for name, (array, rank) in (arrays | optional).items():
+        if name in arrays or array is not None:
+            _arrays.require_backend(name, array)
+            if array.ndim != rank:
+                raise ValueError(f"'{name}' has rank {array.ndim}; expected {rank}")
+
+    rows = q.shape[0]
+    result = decode(
+        q[None],
+        k_cache.swapaxes(0, 1)[None],
+        v_cache.swapaxes(0, 1)[None],
+        pos[None, :rows],
+        scale=scale,
+        tree=None if cl is None else (cl[None, :rows], anc[None, :rows]),
+        out=None if out is None else out[None],
+    )
+    return result[0] if out is None else out

@@ -1,6 +1,6 @@
-"""PyTorch tensors, and the operator `torch.ops.swa.attention`.
+"""PyTorch tensors, and the operators `torch.ops.swa.attention`, `decode` and `append`.
 
-Importing this module registers the operator. `swa.attention` does that when it first meets a
+Importing this module registers the operators. `swa.attention` does that when it first meets a
 tensor, and so does `import swa` after `import torch`.
 """
 
@@ -33,7 +33,7 @@ def _is_watched(operands: Operands) -> bool:
         or torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
         or torch._C._is_tracing()
-        or operands["q"].is_meta
+        or operands["k"].is_meta
     )
 
 
@@ -55,6 +55,37 @@ def _autocast(operands: Operands) -> None:
         for name in _AUTOCAST:
             if name in operands and operands[name].dtype in _AUTOCAST_FROM:
                 operands[name] = operands[name].to(torch.get_autocast_dtype(device_type))
+
+
+def _runs_directly(operands: Operands, *written: str) -> bool:
+    """Whether a call may skip the dispatcher, which costs more than all the rest of it."""
+    if torch.compiler.is_compiling() or _is_watched(operands):
+        return False
+    for name in written:
+        if name in operands:
+            torch.autograd.graph.increment_version(operands[name])
+    return True
+
+
+def _deliver(operands: Operands, result: Tensor, lse: Tensor) -> tuple[Tensor, Tensor]:
+    """The results of an operator, in `out` if the caller gave one."""
+    out = operands.get("out")
+    if out is None:
+        return result, lse
+    if (out.shape, out.dtype, out.device) != (result.shape, result.dtype, result.device):
+        raise ValueError(f"'out' is {_summarize(out)}; expected {_summarize(result)}")
+    return out.copy_(result), lse
+
+
+def _refuse_gradients(function: str, operands: Operands) -> None:
+    if not torch.is_grad_enabled():
+        return
+    for name, x in operands.items():
+        if isinstance(x, Tensor) and x.requires_grad:
+            raise ValueError(
+                f"'{name}' requires a gradient, and swa.{function} has no gradients; "
+                "expected a detached tensor or torch.no_grad()"
+            )
 
 
 class _PyTorch(Backend):
@@ -113,19 +144,29 @@ class _PyTorch(Backend):
         if torch._C._is_any_autocast_enabled():
             _autocast(operands)
 
-        # The way through the dispatcher and back into Python costs more than the rest of a call.
-        if not torch.compiler.is_compiling() and not _is_watched(operands):
-            if "out" in operands:
-                torch.autograd.graph.increment_version(operands["out"])
+        if _runs_directly(operands, "out"):
             return self.run(options, operands, return_lse)
+        return _deliver(
+            operands, *torch.ops.swa.attention(*_flatten(options, operands, return_lse))
+        )
 
-        result, lse = torch.ops.swa.attention(*_flatten(options, operands, return_lse))
-        out = operands.get("out")
-        if out is None:
-            return result, lse
-        if (out.shape, out.dtype, out.device) != (result.shape, result.dtype, result.device):
-            raise ValueError(f"'out' is {_summarize(out)}; expected {_summarize(result)}")
-        return out.copy_(result), lse
+    def decode(
+        self, options: Options, operands: Operands, return_lse: bool, ring: bool
+    ) -> tuple[Any, Any]:
+        _refuse_gradients("decode", operands)
+        if _runs_directly(operands, "out"):
+            return super().decode(options, operands, return_lse, ring)
+        tables = [operands.get(name) for name in _DECODE_TABLES]
+        arguments = _flatten(options, operands, return_lse)
+        return _deliver(operands, *torch.ops.swa.decode(*tables, ring, *arguments))
+
+    def append(self, options: Options, operands: Operands, ring: bool) -> None:
+        _refuse_gradients("append", operands)
+        if _runs_directly(operands, "k_cache", "v_cache"):
+            super().append(options, operands, ring)
+            return
+        arrays = [operands[name] for name in _APPEND_ARRAYS]
+        torch.ops.swa.append(*arrays, ring, *_flatten(options, operands, False)[1:])
 
 
 BACKEND = _PyTorch()
@@ -138,19 +179,32 @@ def _summarize(tensor: Tensor) -> str:
 # The operator. An operand that may be a tensor or a number has an argument for each. Without
 # `return_lse`, the second result is empty.
 
-_TENSORS = tuple(name for name in ROLES if name not in ("out", "lse"))
+_TENSORS = (*tuple(ROLES)[: ROLES["out"]], "page_table")
 _SCALARS = POSITIONS + SCALES
 
+_DECODE_TABLES = ("positions", "committed", "ancestors")
+_APPEND_ARRAYS = ("k_cache", "v_cache", "positions")
+# All arguments after `q`.
+_ARGUMENTS = "{}, {}, {}, {}, bool return_lse".format(
+    ", ".join(f"Tensor{'' if name in ('k', 'v') else '?'} {name}" for name in _TENSORS[1:]),
+    ", ".join(f"SymInt? {name}_value" for name in POSITIONS),
+    ", ".join(f"float? {name}_value" for name in SCALES),
+    "bool causal, int[] window, int[] lookahead, int? chunk, int[] sink_tokens, "
+    "float? softcap, float? scale, str layout",
+)
+_TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout)
+
+torch.library.define("swa::attention", f"(Tensor q, {_ARGUMENTS}) -> (Tensor, Tensor)", tags=_TAGS)
 torch.library.define(
-    "swa::attention",
-    "({}, {}, {}, {}, bool return_lse) -> (Tensor, Tensor)".format(
-        ", ".join(f"Tensor{'' if name in ('q', 'k', 'v') else '?'} {name}" for name in _TENSORS),
-        ", ".join(f"SymInt? {name}_value" for name in POSITIONS),
-        ", ".join(f"float? {name}_value" for name in SCALES),
-        "bool causal, int[] window, int[] lookahead, int? chunk, int[] sink_tokens, "
-        "float? softcap, float? scale, str layout",
-    ),
-    tags=(torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout),
+    "swa::decode",
+    "(Tensor positions, Tensor? committed, Tensor? ancestors, bool ring, Tensor q, "
+    f"{_ARGUMENTS}) -> (Tensor, Tensor)",
+    tags=_TAGS,
+)
+torch.library.define(
+    "swa::append",
+    f"(Tensor(a!) k_cache, Tensor(b!) v_cache, Tensor positions, bool ring, {_ARGUMENTS}) -> ()",
+    tags=_TAGS,
 )
 
 
@@ -185,6 +239,18 @@ def _infer(*arguments: Any) -> tuple[Tensor, Tensor]:
     return _results(operands["out"], operands.get("lse"))
 
 
+def _decode(*arguments: Any) -> tuple[Tensor, Tensor]:
+    options, operands, return_lse = _unflatten(arguments[4:])
+    operands |= {n: x for n, x in zip(_DECODE_TABLES, arguments, strict=False) if x is not None}
+    return _results(*Backend.decode(BACKEND, options, operands, return_lse, ring=arguments[3]))
+
+
+def _append(*arguments: Any) -> None:
+    options, operands, _ = _unflatten((None, *arguments[4:]))
+    operands.update(zip(_APPEND_ARRAYS, arguments, strict=False))
+    Backend.append(BACKEND, options, operands, ring=arguments[3])
+
+
 def _backward(context: object, *gradients: Tensor) -> NoReturn:
     raise NotImplementedError(
         "swa.attention has no gradients yet; call it under torch.no_grad() or on detached tensors"
@@ -194,3 +260,7 @@ def _backward(context: object, *gradients: Tensor) -> NoReturn:
 torch.library.impl("swa::attention", "default", _run)
 torch.library.register_fake("swa::attention", _infer)
 torch.library.register_autograd("swa::attention", _backward)
+torch.library.impl("swa::decode", "default", _decode)
+torch.library.register_fake("swa::decode", lambda *arguments: _infer(*arguments[4:]))
+torch.library.impl("swa::append", "default", _append)
+torch.library.register_fake("swa::append", lambda *arguments: None)

@@ -59,7 +59,7 @@ CASES = [
     ({"k_scale": float("inf")}, ValueError, "'k_scale' is INF; expected a number that is finite"),
     ({"anchors": k}, TypeError, "'anchors' is of type Tensor; expected a pair"),
     ({"cu_seqlens_q": [0, 70]}, ValueError, "'cu_seqlens_k' is given; expected both or neither"),
-    ({"page_table": torch.zeros(2, 1)}, ValueError, "'page_table' is given"),
+    ({"page_table": torch.zeros(2, 1)}, ValueError, "'page_table' holds 'f32'"),
     ({"out": q}, ValueError, "'out' is the memory of 'q'"),
     ({"out": q[:, :9].clone()}, ValueError, "'out' has q_len 9; expected 70, as in 'q'"),
     ({"out": q[:1].clone().expand_as(q)}, ValueError, "'out' has stride 0 along dimension 0"),
@@ -95,12 +95,6 @@ def test_unknown_target(monkeypatch):
     monkeypatch.setenv("SWA_TARGET", "tpu")
     with pytest.raises(ValueError, match="SWA_TARGET is 'tpu'; expected 'auto', 'cpu' or 'sim'"):
         swa.attention(q, k, v)
-
-
-@pytest.mark.parametrize("name", ["decode", "append"])
-def test_not_supported_yet(name):
-    with pytest.raises(NotImplementedError, match=f"swa.{name}"):
-        getattr(swa, name)(q, k, v, None)
 
 
 def test_gradients_are_refused():

@@ -30,7 +30,7 @@ typedef enum SwaStatus {
   SwaFailure,
 } SwaStatus;
 
-/* The operands of `swa.attention`, in its order. */
+/* The operands of `swa.attention`, `swa.decode` and `swa.append`. */
 typedef enum SwaRole {
   SwaQ,
   SwaK,
@@ -47,6 +47,13 @@ typedef enum SwaRole {
   SwaVScale,
   SwaOut,
   SwaLse,
+  SwaPageTable,
+  SwaPositions,
+  SwaCommitted,
+  SwaAncestors,
+  SwaPartials,
+  SwaKCache,
+  SwaVCache,
   SwaNumRoles,
 } SwaRole;
 
@@ -91,6 +98,21 @@ typedef struct SwaAttentionOptions {
  * CPU, or with SWA_TARGET=sim in the environment to the simulator. */
 SwaStatus swaAttention(const SwaAttentionOptions *options,
                        const SwaOperand *operands, size_t count, void *stream);
+
+/* Likewise. `k` and `v` are the cache, and `ring` says that it is one. */
+SwaStatus swaDecode(const SwaAttentionOptions *options,
+                    const SwaOperand *operands, size_t count, bool ring,
+                    void *stream);
+
+/* The `segments` of the `partials` that `swaDecode` needs for `rows` rows at
+ * positions below `capacity`; 0 if it takes no such operand. */
+int64_t swaCountSegments(const SwaAttentionOptions *options, int64_t capacity,
+                         int64_t rows);
+
+/* Runs where `k` is. Of the options it reads `sinkTokens` and `headsFirst`. */
+SwaStatus swaAppend(const SwaAttentionOptions *options,
+                    const SwaOperand *operands, size_t count, bool ring,
+                    void *stream);
 
 /* Compiles the call for `target` without running it. That is a chip, "cpu", or
  * "" for the GPU that would take it. The text is JSON, with the keys "target",

@@ -17,7 +17,7 @@
 
 namespace mlir::swa {
 
-/// The `swa.attention` and `linalg.matmul` ops of `func`. They give its
+/// The whole `swa` ops and the `linalg.matmul` ops of `func`. They give its
 /// arguments their names and their meaning.
 SmallVector<Operation *> getWholeOps(func::FuncOp func);
 

@@ -306,7 +306,12 @@ SmallVector<Value> Decomposer::run() {
 namespace {
 struct Decompose : swa::impl::DecomposePassBase<Decompose> {
   void runOnOperation() override {
-    getOperation()->walk([](AttentionOp op) {
+    getOperation()->walk([&](AttentionOp op) {
+      if (op.getPageTable()) {
+        op.emitOpError() << "has a 'page_table'; expected keys that are not "
+                         << "paged, to decompose";
+        return signalPassFailure();
+      }
       SmallVector<Value> results = Decomposer(op).run();
       IRRewriter rewriter(op);
       if (op.hasPureTensorSemantics())

@@ -19,17 +19,23 @@ class RowCopier {
 public:
   template <typename AccessOp>
   RowCopier(TileEmitter &emitter, AccessOp op, Value buffer)
+      : RowCopier(emitter, op, op.getIndices(), op.getBox(), buffer) {
+    if (std::optional<uint64_t> dim = op.getDim())
+      narrow(*dim, emitter.toIndex(op.getBegin()) - corner[*dim],
+             emitter.toIndex(op.getEnd()) - corner[*dim]);
+  }
+
+  template <typename AccessOp>
+  RowCopier(TileEmitter &emitter, AccessOp op, ValueRange indices,
+            ArrayRef<int64_t> box, Value buffer)
       : emitter(emitter), b(emitter.b), array(op.getArray()), buffer(buffer),
-        box(op.getBox()), isLoad(std::is_same_v<AccessOp, LoadOp>),
+        box(box), isLoad(!std::is_same_v<AccessOp, StoreOp>),
         columns(op.getTile().getType().getDimSize(1)) {
-    for (auto [dim, first] : llvm::enumerate(op.getIndices())) {
+    for (auto [dim, first] : llvm::enumerate(indices)) {
       corner.push_back(emitter.toIndex(first));
       begins.push_back(emitter.index(0));
       ends.emplace_back(b, b.createOrFold<memref::DimOp>(array, dim));
     }
-    if (std::optional<uint64_t> dim = op.getDim())
-      narrow(*dim, emitter.toIndex(op.getBegin()),
-             emitter.toIndex(op.getEnd()));
     // From here on, ranges count from the corner and lie inside the box.
     for (auto [dim, size] : llvm::enumerate(box)) {
       begins[dim] = begins[dim] - corner[dim];
@@ -44,8 +50,9 @@ public:
   /// The rows of the tile that the box covers.
   int64_t getRows() const { return llvm::product_of(getRowDims()); }
 
-  /// Copies what lies inside.
-  void copy() { copyRows(0, emitter.index(0)); }
+  /// Copies what lies inside. The box is the buffer's `part`th.
+  void copy(Expr part) { copyRows(0, part); }
+  void copy() { copy(emitter.index(0)); }
 
 private:
   ArrayRef<int64_t> getRowDims() const {
@@ -139,6 +146,48 @@ void TileEmitter::emitLoad(LoadOp load, Value buffer) {
              [&](Expr column) { storeVector(zero, buffer, {row, column}); });
   });
   copier.copy();
+}
+
+void TileEmitter::emitLoadRows(LoadRowsOp load, Value buffer) {
+  RankedTensorType tile = load.getType();
+  std::array<int64_t, 4> box = {1, 1, 1, tile.getDimSize(1)};
+  auto element = cast<FloatType>(tile.getElementType());
+  auto fill = [&](Expr row, Expr isNaN) {
+    // All ones is a NaN in every float type.
+    Type bits = b.getIntegerType(element.getWidth());
+    Value filler = arith::BitcastOp::create(
+        b, vectorOf(element),
+        splat(select(isNaN, Expr::constant(b, bits, -1), 0)));
+    emitLoop(tile.getDimSize(1), lanes,
+             [&](Expr column) { storeVector(filler, buffer, {row, column}); });
+  };
+  emitLoop(pad(tile.getDimSize(0)), 1, [&](Expr row) {
+    Expr last = index(tile.getDimSize(0) - 1);
+    SmallVector<Value> place =
+        inlineRowProgram(b, load, min(row, last).to(b.getI32Type()));
+    Expr isWanted = Expr(b, place[0]) & (row <= last), isInside = isWanted;
+    for (auto [dim, at] : llvm::enumerate(ArrayRef(place).drop_front()))
+      isInside = isInside & (0 <= toIndex(at)) &
+                 (toIndex(at) <
+                  Expr(b, b.createOrFold<memref::DimOp>(load.getArray(), dim)));
+    Value page = select(isInside, {b, place[1]}, -1);
+    RowCopier copier(*this, load,
+                     {page, place[2], load.getHead(), load.getColumn()}, box,
+                     buffer);
+    scf::IfOp::create(b, copier.isWhollyInside() ^ 1,
+                      [&](OpBuilder &, Location) {
+                        fill(row, isWanted ^ isInside);
+                        scf::YieldOp::create(b);
+                      });
+    copier.copy(row);
+  });
+}
+
+void TileEmitter::emitTabulate(TabulateOp table, Value buffer) {
+  emitLoop(table.getType().getDimSize(0), 1, [&](Expr row) {
+    Value value = inlineRowProgram(b, table, row.to(b.getI32Type())).front();
+    memref::StoreOp::create(b, value, buffer, ValueRange{index(0), row});
+  });
 }
 
 void TileEmitter::emitStore(StoreOp store) {

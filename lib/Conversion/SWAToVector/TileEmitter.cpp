@@ -27,7 +27,7 @@ std::optional<Order> TileEmitter::inferOrder(Value tile) {
     return known->second;
   Operation *op = tile.getDefiningOp();
   std::optional<Order> order;
-  if (isa<LoadOp, ConcatOp, SliceOp>(op)) {
+  if (isa<LoadOp, LoadRowsOp, ConcatOp, SliceOp>(op)) {
     order = Order::Rows;
   } else if (isa<BroadcastOp, arith::ConstantOp>(op) &&
              llvm::none_of(op->getOperandTypes(), llvm::IsaPred<TensorType>)) {
@@ -138,6 +138,8 @@ void TileEmitter::compute(Value tile, Order order, Value buffer) {
   b.setLoc(tile.getLoc());
   llvm::TypeSwitch<Operation *>(tile.getDefiningOp())
       .Case([&](LoadOp load) { emitLoad(load, buffer); })
+      .Case([&](LoadRowsOp load) { emitLoadRows(load, buffer); })
+      .Case([&](TabulateOp table) { emitTabulate(table, buffer); })
       .Case([&](GatherOp gather) { emitGather(gather, buffer); })
       .Case([&](DotOp dot) { emitDot(dot, buffer); })
       .Case([&](ConcatOp concat) {

@@ -93,6 +93,8 @@ private:
   //===-- Ops that make a whole tile (Access.cpp, Dot.cpp) ----------------===//
 
   void emitLoad(LoadOp load, Value buffer);
+  void emitLoadRows(LoadRowsOp load, Value buffer);
+  void emitTabulate(TabulateOp table, Value buffer);
   void emitGather(GatherOp gather, Value buffer);
   void emitDot(DotOp dot, Value buffer);
 

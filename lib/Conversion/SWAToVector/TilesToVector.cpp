@@ -57,8 +57,8 @@ static LogicalResult checkOp(Operation *op, int64_t lanes) {
   if (!isElementwise &&
       !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
            scf::ConditionOp, scf::YieldOp, AnyOp, BroadcastOp, ColumnIndexOp,
-           ConcatOp, DotOp, GatherOp, GridOp, LoadOp, MaskOp, ReduceOp,
-           RowIndexOp, SliceOp, StoreOp>(op))
+           ConcatOp, DotOp, GatherOp, GridOp, LoadOp, LoadRowsOp, MaskOp,
+           ReduceOp, RowIndexOp, SliceOp, StoreOp, TabulateOp, YieldOp>(op))
     return op->emitOpError()
            << "cannot be lowered for the CPU; expected tiles only in 'swa' "
               "tile "

@@ -99,6 +99,37 @@ static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
   return {grid, plan, loop.getBody(), copy, workers};
 }
 
+/// A producer for each ring lets each run ahead by itself. One that widens fp8
+/// must not also load it, so those rings are dealt out apart. Where keys and
+/// values are widened into a ring each, their producers do nothing else.
+static SmallVector<SmallVector<wg::RingOp>> dealRings(const RingPlan &plan,
+                                                      size_t producers) {
+  constexpr size_t kWideners = 2;
+  SetVector<wg::RingOp> narrow, widened;
+  for (const Fill &fill : plan.fills)
+    if (fill.narrowRing) {
+      narrow.insert(fill.narrowRing);
+      widened.insert(fill.ring);
+    }
+
+  SmallVector<SmallVector<wg::RingOp>> ringsOfProducer;
+  auto deal = [&](size_t most, function_ref<bool(wg::RingOp)> isDealt) {
+    size_t first = ringsOfProducer.size(), count = 0;
+    for (wg::RingOp ring : llvm::make_filter_range(plan.rings, isDealt)) {
+      if (count < most)
+        ringsOfProducer.emplace_back();
+      ringsOfProducer[first + count++ % most].push_back(ring);
+    }
+  };
+  bool widensApart = widened.size() >= kWideners;
+  auto isApart = [&](wg::RingOp ring) {
+    return (widensApart ? widened : narrow).contains(ring);
+  };
+  deal(widensApart ? kWideners : 1, isApart);
+  deal(producers - ringsOfProducer.size(), std::not_fn(isApart));
+  return ringsOfProducer;
+}
+
 static LogicalResult assignRoles(GridOp grid) {
   if (!isa<gpu::GPUFuncOp>(grid->getParentOp()))
     return grid.emitOpError() << "is not in a kernel; expected "
@@ -108,23 +139,8 @@ static LogicalResult assignRoles(GridOp grid) {
   if (failed(plan))
     return failure();
 
-  // A producer for each ring lets each run ahead by itself. One that widens
-  // fp8 must not also load it, so those rings are dealt out apart.
-  SmallVector<SmallVector<wg::RingOp>> ringsOfProducer;
-  auto dealRings = [&](bool narrow, size_t producers) {
-    size_t first = ringsOfProducer.size(), count = 0;
-    for (wg::RingOp ring : plan->rings) {
-      if ((ring.getType().getTile().getElementTypeBitWidth() == 8) != narrow)
-        continue;
-      if (count < producers)
-        ringsOfProducer.emplace_back();
-      ringsOfProducer[first + count++ % producers].push_back(ring);
-    }
-  };
-  dealRings(/*narrow=*/true, 1);
   size_t storers = plan->drains.empty() ? 0 : 1;
-  dealRings(/*narrow=*/false,
-            wg::RolesOp::kMaxProducers - ringsOfProducer.size() - storers);
+  auto ringsOfProducer = dealRings(*plan, wg::RolesOp::kMaxProducers - storers);
   if (ringsOfProducer.size() + storers == 0)
     ringsOfProducer.emplace_back();
 

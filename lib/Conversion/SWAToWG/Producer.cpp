@@ -1,4 +1,4 @@
-//===- Producer.cpp - The program of a warp that moves data- --------------===//
+//===- Producer.cpp - The program of a warp that moves data ---------------===//
 
 #include "Roles.h"
 
@@ -11,21 +11,32 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static void copyLoads(ImplicitLocOpBuilder &b, ArrayRef<LoadOp> loads,
+static void copyLoads(ImplicitLocOpBuilder &b, ArrayRef<Operation *> loads,
                       wg::RingOp ring) {
   Value buffer = wg::AcquireOp::create(b, ring);
   int64_t row = 0;
-  for (LoadOp load : loads) {
-    wg::CopyOp::create(b, load.getArray(), load.getIndices(), load.getBox(),
-                       load.getBegin(), load.getEnd(), load.getDimAttr(),
-                       buffer, row);
-    row += load.getType().getDimSize(0);
+  for (Operation *op : loads) {
+    int64_t rows = cast<ShapedType>(op->getResult(0).getType()).getDimSize(0);
+    if (auto load = dyn_cast<LoadOp>(op)) {
+      wg::CopyOp::create(b, load.getArray(), load.getIndices(), load.getBox(),
+                         load.getBegin(), load.getEnd(), load.getDimAttr(),
+                         buffer, row);
+    } else {
+      auto scattered = cast<LoadRowsOp>(op);
+      auto copy =
+          wg::CopyRowsOp::create(b, scattered.getArray(), scattered.getHead(),
+                                 scattered.getColumn(), rows, buffer, row);
+      IRMapping mapping;
+      scattered.getRegion().cloneInto(&copy.getRegion(), mapping);
+    }
+    row += rows;
   }
   wg::PublishOp::create(b, buffer);
 }
 
-static void prefetch(ImplicitLocOpBuilder &b, LoadOp load) {
-  if (wg::isCopyable(load.getArray().getType(), load.getBox()))
+static void prefetch(ImplicitLocOpBuilder &b, Operation *op) {
+  if (auto load = dyn_cast<LoadOp>(op);
+      load && wg::isCopyable(load.getArray().getType(), load.getBox()))
     wg::PrefetchOp::create(b, load.getArray(), load.getIndices(),
                            load.getBox());
 }
@@ -43,14 +54,12 @@ static void widen(ImplicitLocOpBuilder &b, Fill fill) {
 
 /// Calls `build` with the copies of `ops`: once, or for a dealt ring in a loop
 /// over the members that works out each one's operands.
-template <typename OpTy>
 static void forEachMember(ImplicitLocOpBuilder &b, const RoleCopy &role,
-                          wg::RingOp ring, ArrayRef<OpTy> ops,
-                          function_ref<void(ArrayRef<OpTy>)> build) {
+                          wg::RingOp ring, ArrayRef<Operation *> ops,
+                          function_ref<void(ArrayRef<Operation *>)> build) {
   auto getCopies = [&](const IRMapping &mapping) {
-    return llvm::map_to_vector(ops, [&](OpTy op) {
-      return cast<OpTy>(mapping.lookup(op.getOperation()));
-    });
+    return llvm::map_to_vector(
+        ops, [&](Operation *op) { return mapping.lookup(op); });
   };
   if (!ring.getDealt())
     return build(getCopies(role.copy));
@@ -83,27 +92,27 @@ static void forEachMember(ImplicitLocOpBuilder &b, const RoleCopy &role,
 static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
   Operation *place = role.copy.lookup(fill.tile).getDefiningOp();
   ImplicitLocOpBuilder b(place->getLoc(), place);
-  auto withLoads = [&](function_ref<void(ArrayRef<LoadOp>)> build) {
-    forEachMember<LoadOp>(b, role, fill.ring, fill.loads, build);
+  auto withLoads = [&](function_ref<void(ArrayRef<Operation *>)> build) {
+    forEachMember(b, role, fill.ring, fill.loads, build);
   };
   if (fill.narrowRing && ring == fill.ring)
-    return withLoads([&](ArrayRef<LoadOp>) { widen(b, fill); });
+    return withLoads([&](ArrayRef<Operation *>) { widen(b, fill); });
 
   // A member's only buffer comes free just before its next tile is needed: too
   // late to wait for DRAM.
   if (fill.ring.getDealt() && fill.ring.getStages() == 1)
-    withLoads([&](ArrayRef<LoadOp> loads) {
-      for (LoadOp load : loads)
+    withLoads([&](ArrayRef<Operation *> loads) {
+      for (Operation *load : loads)
         prefetch(b, load);
     });
-  withLoads([&](ArrayRef<LoadOp> loads) { copyLoads(b, loads, ring); });
+  withLoads([&](ArrayRef<Operation *> loads) { copyLoads(b, loads, ring); });
 }
 
 void swa::dropTiles(Block *block) {
   block->walk([](Operation *op) {
-    if (isa<StoreOp, wg::WriteOp>(op))
+    if (isa<StoreOp, wg::WriteOp, scf::ParallelOp>(op))
       return op->erase();
-    if (op->getNumResults() != 1 || op->getNumRegions() != 0)
+    if (op->getNumResults() != 1 || isa<RegionBranchOpInterface>(op))
       return;
     Type type = op->getResult(0).getType();
     if (isa<RankedTensorType>(type) || isa<AnyOp>(op)) {
@@ -127,9 +136,10 @@ void swa::buildStorer(const RoleCopy &role) {
   for (Drain drain : role.plan.drains) {
     Operation *place = role.copy.lookup(drain.store.getOperation());
     ImplicitLocOpBuilder b(place->getLoc(), place);
-    forEachMember<StoreOp>(
-        b, role, drain.ring, drain.store, [&](ArrayRef<StoreOp> stores) {
-          StoreOp store = stores.front();
+    forEachMember(
+        b, role, drain.ring, drain.store.getOperation(),
+        [&](ArrayRef<Operation *> stores) {
+          auto store = cast<StoreOp>(stores.front());
           Value buffer = wg::ReceiveOp::create(
               b, drain.ring.getType().getBuffer(), drain.ring);
           wg::WaitOp::create(b, buffer);

@@ -18,12 +18,17 @@ using namespace mlir::swa;
 /// Stages where the grid has no schedule, and of tiles waiting to be widened.
 static constexpr int64_t kDefaultStages = 2;
 
+/// Stages that are enough for tiles that have been widened.
+static constexpr int64_t kWidenedStages = 4;
+
 static bool isTile(Value value) { return isa<TensorType>(value.getType()); }
 
 /// Adds the ops whose scalars depend on `value`. An op with regions counts as a
 /// whole, with all that it holds.
 static void addVarying(Value value, DenseSet<Operation *> &varying) {
   for (Operation *user : value.getUsers()) {
+    if (auto load = user->getParentOfType<LoadRowsOp>())
+      user = load;
     if (user->hasTrait<OpTrait::IsTerminator>())
       user = user->getParentOp();
     if (!varying.insert(user).second)
@@ -34,17 +39,29 @@ static void addVarying(Value value, DenseSet<Operation *> &varying) {
   }
 }
 
-/// The tile that `load` becomes before any consumer has to touch it.
-static std::optional<Fill> findFill(LoadOp load) {
-  auto fitsBuffer = [](Value part) {
-    auto load = part.getDefiningOp<LoadOp>();
-    return load && wg::fitsBuffer(load.getArray().getType(), load.getBox()) &&
-           load.getType().getDimSize(0) % 8 == 0 &&
-           load.getType().getDimSize(1) > 1;
-  };
-  if (!fitsBuffer(load))
+static ShapedType getTileType(Operation *load) {
+  return cast<ShapedType>(load->getResult(0).getType());
+}
+
+/// Whether `part` is loaded, and in a shape that a buffer can hold.
+static bool fitsBuffer(Value part) {
+  Operation *load = part.getDefiningOp();
+  if (!isa_and_present<LoadOp, LoadRowsOp>(load))
+    return false;
+  ShapedType tile = getTileType(load);
+  SmallVector<int64_t> box = {1, 1, 1, tile.getDimSize(1)};
+  if (auto boxed = dyn_cast<LoadOp>(load))
+    box.assign(boxed.getBox());
+  return wg::fitsBuffer(cast<MemRefType>(load->getOperand(0).getType()), box) &&
+         tile.getDimSize(0) % 8 == 0 && tile.getDimSize(1) > 1;
+}
+
+/// The tile that `load`, if it is one, becomes before any consumer has to
+/// touch it.
+static std::optional<Fill> findFill(Operation *load) {
+  if (load->getNumResults() != 1 || !fitsBuffer(load->getResult(0)))
     return std::nullopt;
-  Fill fill{load, {load}, nullptr, nullptr, false};
+  Fill fill{load->getResult(0), {load}, nullptr, nullptr, false};
   auto getSoleUser = [&]() -> Operation * {
     return fill.tile.hasOneUse() ? *fill.tile.user_begin() : nullptr;
   };
@@ -54,14 +71,13 @@ static std::optional<Fill> findFill(LoadOp load) {
         return fitsBuffer(part) && part.hasOneUse() &&
                part.getParentBlock() == concat->getBlock();
       })) {
-    if (concat.getParts().front() != load)
+    if (concat.getParts().front() != fill.tile)
       return std::nullopt;
     fill.tile = concat;
-    fill.loads = llvm::map_to_vector<3>(concat.getParts(), [](Value part) {
-      return part.getDefiningOp<LoadOp>();
-    });
+    fill.loads = llvm::map_to_vector<3>(
+        concat.getParts(), [](Value part) { return part.getDefiningOp(); });
   }
-  if (load.getType().getElementTypeBitWidth() == 16)
+  if (getTileType(load).getElementTypeBitWidth() == 16)
     return fill;
   auto widen = dyn_cast_if_present<arith::ExtFOp>(getSoleUser());
   if (!widen || widen->getBlock() != load->getBlock() ||
@@ -78,6 +94,15 @@ static bool stays(Value tile) {
     return user->getBlock() != tile.getParentBlock() ||
            (dot && dot.getLhs() == tile) ||
            (isa<SliceOp>(user) && stays(user->getResult(0)));
+  });
+}
+
+/// Whether `tile` is the transposed factor of a product, as keys are.
+static bool isTransposed(Value tile) {
+  return llvm::any_of(tile.getUsers(), [](Operation *user) {
+    auto dot = dyn_cast<DotOp>(user);
+    return dot ? dot.getTransposed()
+               : isa<SliceOp>(user) && isTransposed(user->getResult(0));
   });
 }
 
@@ -100,7 +125,7 @@ static bool canReplace(StoreOp store, Fill fill, int64_t team) {
 static LogicalResult checkUniformPaths(GridOp grid,
                                        const DenseSet<Operation *> &varying) {
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
-    if (!isa<LoadOp, StoreOp, DotOp>(op))
+    if (!isa<LoadOp, LoadRowsOp, StoreOp, DotOp>(op))
       return success();
     for (Operation *parent = op->getParentOp(); parent != grid;
          parent = parent->getParentOp())
@@ -134,10 +159,15 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
     return plan.rings.emplace_back(
         wg::RingOp::create(b, type, stages, dealt, zeroed));
   };
+  // Finding and widening rows is more work than one warp has time for, so keys
+  // and values then have a ring each.
+  bool findsRows = grid.walk([](LoadRowsOp) { return WalkResult::interrupt(); })
+                       .wasInterrupted();
   // A shared ring's buffers grow to its tallest tile.
-  DenseMap<std::pair<int64_t, Type>, wg::RingOp> sharedRings;
-  auto getSharedRing = [&](ShapedType tile, int64_t stages) {
-    wg::RingOp &ring = sharedRings[{tile.getDimSize(1), tile.getElementType()}];
+  DenseMap<std::tuple<int64_t, Type, int>, wg::RingOp> sharedRings;
+  auto getSharedRing = [&](ShapedType tile, int64_t stages, bool isKeys) {
+    wg::RingOp &ring =
+        sharedRings[{tile.getDimSize(1), tile.getElementType(), isKeys}];
     if (!ring)
       ring = createRing(tile, stages, /*dealt=*/false, /*zeroed=*/false);
     if (ring.getType().getTile().getDimSize(0) < tile.getDimSize(0))
@@ -146,28 +176,48 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
     return ring;
   };
 
-  grid.walk([&](LoadOp load) {
+  grid.walk([&](Operation *load) {
     std::optional<Fill> fill = findFill(load);
     if (!fill)
       return;
     auto tile = cast<ShapedType>(fill->tile.getType());
-    bool dealt = llvm::any_of(
-        fill->loads, [&](LoadOp part) { return plan.varying.contains(part); });
-    bool padded = llvm::any_of(fill->loads, [](LoadOp part) {
-      return wg::countRows(part.getBox()) < part.getType().getDimSize(0);
+    bool dealt = llvm::any_of(fill->loads, [&](Operation *part) {
+      return plan.varying.contains(part);
+    });
+    bool padded = llvm::any_of(fill->loads, [](Operation *part) {
+      auto boxed = dyn_cast<LoadOp>(part);
+      return boxed &&
+             wg::countRows(boxed.getBox()) < boxed.getType().getDimSize(0);
     });
     bool ownRing = dealt || padded || stays(fill->tile);
+    bool isKeys = findsRows && isTransposed(fill->tile);
+    Type narrow = getTileType(load).getElementType();
+    bool widens = narrow != tile.getElementType();
+    // Only copies hide the latency of memory, and a narrow buffer is half a
+    // wide one.
+    int64_t wideStages = widens ? std::min(stages, kWidenedStages) : stages;
     fill->hasOwnRing = ownRing;
     fill->ring = ownRing ? createRing(tile, ownStages, dealt, padded)
-                         : getSharedRing(tile, stages);
-    if (Type narrow = load.getType().getElementType();
-        narrow != tile.getElementType())
+                         : getSharedRing(tile, wideStages, isKeys);
+    if (widens)
       fill->narrowRing =
           ownRing ? createRing(tile.clone(narrow), kDefaultStages,
                                /*dealt=*/false, padded)
-                  : getSharedRing(tile.clone(narrow), kDefaultStages);
+                  : getSharedRing(tile.clone(narrow),
+                                  kDefaultStages + 2 * (stages - wideStages),
+                                  isKeys);
     plan.fills.push_back(*fill);
   });
+
+  // Two rings that would have been one share its stages.
+  for (auto [key, keys] : sharedRings) {
+    auto [columns, element, isKeys] = key;
+    wg::RingOp values = sharedRings.lookup({columns, element, false});
+    if (!isKeys || !values)
+      continue;
+    keys.setStages(std::max<uint64_t>(keys.getStages() / 2, 1));
+    values.setStages(llvm::divideCeil(values.getStages(), 2));
+  }
 
   ScheduleAttr schedule = grid.getScheduleAttr();
   bool inPlace = schedule && schedule.getInPlace().value_or(false);

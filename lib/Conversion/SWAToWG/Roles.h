@@ -21,7 +21,8 @@ namespace mlir::swa {
 struct Fill {
   /// The tile: a load, a stack of loads, or either one widened from fp8.
   Value tile;
-  SmallVector<LoadOp, 3> loads;
+  /// Each is a `swa.load` or a `swa.load_rows`.
+  SmallVector<Operation *, 3> loads;
   wg::RingOp ring;
   /// For fp8, the ring that holds the loads until they are widened.
   wg::RingOp narrowRing;

@@ -4,5 +4,6 @@ swa_add_component(WGToNVVM
   Kernel.cpp
   Products.cpp
   Rings.cpp
+  Rows.cpp
   Tiles.cpp
   Transfers.cpp)

@@ -51,7 +51,15 @@ static LogicalResult checkOp(Operation *op) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
     if (makesTile && !isa<SplatElementsAttr>(constant.getValue()))
       return op->emitOpError() << "holds different values; expected a splat";
-  } else if (isa<StoreOp>(op) && !(role && wg::isConsumer(role))) {
+  } else if (auto loop = dyn_cast<scf::ParallelOp>(op);
+             loop && (loop.getNumLoops() != 1 || loop.getNumResults() != 0)) {
+    return op->emitOpError() << "expected one dimension and no reduction";
+  } else if (isa<memref::StoreOp>(op) &&
+             !op->getParentOfType<scf::ParallelOp>()) {
+    return op->emitOpError() << "would run in every thread; expected it in an "
+                             << "'scf.parallel'";
+  } else if (isa<StoreOp, scf::ParallelOp>(op) &&
+             !(role && wg::isConsumer(role))) {
     return op->emitOpError() << "is not in the consumers of a 'wg.roles'";
   } else if (!role && !isa<wg::RingOp, wg::RolesOp>(op) &&
              !isMemoryEffectFree(op)) {
@@ -248,6 +256,7 @@ static LogicalResult convertBody(LLVM::LLVMFuncOp func, Kernel &kernel) {
   addArrayPatterns(kernelPatterns);
   addProductPatterns(kernelPatterns);
   addRingPatterns(kernelPatterns);
+  addRowPatterns(kernelPatterns);
   addTilePatterns(kernelPatterns);
   addTransferPatterns(kernelPatterns);
 

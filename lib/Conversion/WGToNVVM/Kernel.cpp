@@ -14,6 +14,12 @@ static constexpr int64_t kAllLanes = -1;
 Kernel::Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func,
                wg::RolesOp roles, LLVM::GlobalOp sharedMemory)
     : func(func), team(static_cast<int64_t>(roles.getTeam())) {
+  // Idle warps would hold registers that the next kernel needs to start early.
+  bool isAlone =
+      team == 1 && llvm::all_of(roles.getProducers(), [](Region &role) {
+        return role.front().empty();
+      });
+  threads = (isAlone ? 1 : team + 1) * kWarpgroupThreads;
   Type i32 = b.getI32Type();
   thread = NVVM::ThreadIdXOp::create(b, i32);
   // The shuffle shows ptxas that the warp's number is the same in all lanes,
@@ -200,14 +206,27 @@ void swa::buildLoop(ImplicitLocOpBuilder &b, Expr begin, int64_t end,
   body({b, loop.getInductionVar()});
 }
 
+void swa::buildRolledLoop(ImplicitLocOpBuilder &b, int64_t end, int64_t step,
+                          function_ref<void(Expr)> body) {
+  auto rolled = LLVM::LoopUnrollAttr::get(
+      b.getContext(), /*disable=*/b.getBoolAttr(true), {}, {}, {}, {}, {}, {});
+  buildLoop(b, getI32(b, 0), end, step, [&](Expr index) {
+    b.getInsertionBlock()->getParentOp()->setAttr(
+        "loop_annotation",
+        LLVM::LoopAnnotationAttr::get(b.getContext(), {}, {}, {}, rolled, {},
+                                      {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+    body(index);
+  });
+}
+
 void swa::syncWarp(ImplicitLocOpBuilder &b) {
   NVVM::SyncWarpOp::create(b, getI32(b, kAllLanes));
 }
 
 Expr swa::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,
-                  int64_t lane) {
+                  Expr lane) {
   return {b, NVVM::ShflOp::create(b, value.getType(), getI32(b, kAllLanes),
-                                  value, getI32(b, lane),
+                                  value, getI32(b, 0) + lane,
                                   getI32(b, kWarpThreads - 1), kind, nullptr)};
 }
 

@@ -51,7 +51,7 @@ public:
          LLVM::GlobalOp sharedMemory);
 
   int64_t getTeam() const { return team; }
-  int64_t getThreads() const { return (team + 1) * kWarpgroupThreads; }
+  int64_t getThreads() const { return threads; }
 
   //===--- Threads --------------------------------------------------------===//
 
@@ -109,7 +109,7 @@ private:
   void allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles);
 
   LLVM::LLVMFuncOp func;
-  int64_t team;
+  int64_t team, threads;
   Value thread, warp, member, sharedBase;
   SmallVector<wg::ParameterAttr> parameters;
   DenseMap<wg::ParameterAttr, Value> parameterValues;
@@ -130,9 +130,12 @@ void buildIf(ImplicitLocOpBuilder &b, Value condition,
 void buildInOneLane(ImplicitLocOpBuilder &b, function_ref<void()> body);
 void buildLoop(ImplicitLocOpBuilder &b, Expr begin, int64_t end, int64_t step,
                function_ref<void(Expr)> body);
+/// A loop from 0 that is not unrolled, since a producer has few registers.
+void buildRolledLoop(ImplicitLocOpBuilder &b, int64_t end, int64_t step,
+                     function_ref<void(Expr)> body);
 void syncWarp(ImplicitLocOpBuilder &b);
 Expr shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,
-             int64_t lane);
+             Expr lane);
 /// Orders this thread's writes to shared memory before later reads by the copy
 /// engine and the tensor cores.
 void fenceAsyncProxy(ImplicitLocOpBuilder &b);
@@ -248,9 +251,19 @@ std::pair<SmallVector<Expr>, Expr> locateRow(const Lowering &l, OpTy op,
   return {indices, inside};
 }
 
+/// The address of `byte` of `row` of `buffer`.
+Value locateInBuffer(const Lowering &l, Value buffer, Expr row, Expr byte);
+
+/// In one lane, starts to copy a box to the rows at `data` of a buffer of
+/// `type`, and has `barrier` wait for it.
+void startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
+              ArrayRef<int64_t> box, wg::BufferType type, Expr data,
+              Expr barrier);
+
 void addArrayPatterns(KernelPatterns &patterns);
 void addProductPatterns(KernelPatterns &patterns);
 void addRingPatterns(KernelPatterns &patterns);
+void addRowPatterns(KernelPatterns &patterns);
 void addTilePatterns(KernelPatterns &patterns);
 void addTransferPatterns(KernelPatterns &patterns);
 

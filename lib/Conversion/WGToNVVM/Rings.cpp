@@ -25,14 +25,21 @@ void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
         b, Kernel::toPointer(b, kernel.getAddress(b, offset)),
         getI32(b, arrivals), Value());
   };
-  for (wg::RingOp op : rings) {
+  // A warp initializes one barrier at a time, so the rings go to different
+  // ones.
+  for (size_t index = 0; index < rings.size(); ++index) {
+    wg::RingOp op = rings[index];
     const Ring &ring = kernel.getRing(op);
     Expr thread = kernel.getThread(b);
-    buildIf(b, thread < ring.buffers, [&] {
+    Expr buffer =
+        (thread + kernel.getThreads() - index % 4 * 2 * kWarpThreads) %
+        kernel.getThreads();
+    buildIf(b, buffer < ring.buffers, [&] {
       for (auto [seat, warps] : llvm::enumerate(ring.warps))
-        initialize(getBarrier(ring, thread, seat + 1), warps);
+        initialize(getBarrier(ring, buffer, seat + 1), warps);
     });
-    buildIf(b, equal(thread, 0), [&] { initialize(ring.ownBarrier, 1); });
+    buildIf(b, equal(buffer, kWarpThreads),
+            [&] { initialize(ring.ownBarrier, 1); });
     if (op.getZeroed())
       buildLoop(b, thread * kChunkBytes, ring.buffers * ring.bufferBytes,
                 kernel.getThreads() * kChunkBytes, [&](Expr offset) {

@@ -11,14 +11,14 @@ using namespace mlir::swa;
 
 /// Calls `move` with the number and the tensor-map coordinates, innermost
 /// first, of each panel of a box.
-template <typename OpTy>
-static void forEachPanel(const Lowering &l, OpTy op,
+static void forEachPanel(const Lowering &l, Value array, ArrayRef<Expr> indices,
+                         ArrayRef<int64_t> box,
                          function_ref<void(int64_t, Value, ValueRange)> move) {
-  int64_t elementBytes = op.getArray().getType().getElementTypeBitWidth() / 8;
-  int64_t columns = op.getBox().back();
+  int64_t elementBytes =
+      cast<MemRefType>(array.getType()).getElementTypeBitWidth() / 8;
+  int64_t columns = box.back();
   int64_t panelColumns = getPanelBytes(columns * elementBytes) / elementBytes;
-  Value map = l.kernel.getTensorMap(op.getArray(), op.getBox());
-  SmallVector<Expr> indices = l.get(op.getIndices());
+  Value map = l.kernel.getTensorMap(array, box);
   for (int64_t panel = 0; panel * panelColumns < columns; ++panel) {
     SmallVector<Value> coordinates(indices.rbegin(), indices.rend());
     coordinates.front() = indices.back() + panel * panelColumns;
@@ -28,35 +28,27 @@ static void forEachPanel(const Lowering &l, OpTy op,
 
 /// Shares the first `rows` of a buffer, in pieces, among the warp's lanes.
 /// All lanes take every step: after a loop that they leave apart, ptxas no
-/// longer trusts the producer's scalars to be uniform. Rare loops are not
-/// unrolled, since a producer has few registers.
+/// longer trusts the producer's scalars to be uniform.
 static void forEachPiece(const Lowering &l, int64_t rows, wg::BufferType type,
                          int64_t pieceBytes, bool isRare,
                          function_ref<void(Expr row, Expr byte)> visit) {
   int64_t stepBytes = kWarpThreads * pieceBytes;
   ImplicitLocOpBuilder &b = l.b;
   int64_t rowBytes = type.getRowBytes(), bytes = rows * rowBytes;
-  auto loop = scf::ForOp::create(b, getI32(b, 0), getI32(b, bytes),
-                                 getI32(b, stepBytes));
+  auto step = [&](Expr first) {
+    Expr byte = first + l.kernel.getLane(b) * pieceBytes;
+    if (bytes % stepBytes != 0)
+      b.setInsertionPoint(scf::IfOp::create(b, byte < bytes).thenYield());
+    visit(byte / rowBytes, byte % rowBytes);
+  };
   if (isRare)
-    loop->setAttr("loop_annotation",
-                  LLVM::LoopAnnotationAttr::get(
-                      b.getContext(), {}, {}, {},
-                      LLVM::LoopUnrollAttr::get(b.getContext(),
-                                                /*disable=*/b.getBoolAttr(true),
-                                                {}, {}, {}, {}, {}, {}),
-                      {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(loop.getBody());
-  Expr byte =
-      Expr(b, loop.getInductionVar()) + l.kernel.getLane(b) * pieceBytes;
-  if (bytes % stepBytes != 0)
-    b.setInsertionPoint(scf::IfOp::create(b, byte < bytes).thenYield());
-  visit(byte / rowBytes, byte % rowBytes);
+    buildRolledLoop(b, bytes, stepBytes, step);
+  else
+    buildLoop(b, getI32(b, 0), bytes, stepBytes, step);
 }
 
-static Value locateInBuffer(const Lowering &l, Value buffer, Expr row,
-                            Expr byte) {
+Value swa::locateInBuffer(const Lowering &l, Value buffer, Expr row,
+                          Expr byte) {
   BufferLayout layout(cast<wg::BufferType>(buffer.getType()));
   return Kernel::toPointer(l.b,
                            l.getBuffer(buffer).data +
@@ -67,27 +59,37 @@ static Value locateInBuffer(const Lowering &l, Value buffer, Expr row,
 // Global to shared memory
 //===----------------------------------------------------------------------===//
 
-static void startCopy(const Lowering &l, wg::CopyOp op, Expr data,
-                      Expr barrierAddress) {
+void swa::startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
+                   ArrayRef<int64_t> box, wg::BufferType type, Expr data,
+                   Expr barrier) {
   ImplicitLocOpBuilder &b = l.b;
-  wg::BufferType type = op.getBuffer().getType();
   auto clusterPointer = LLVM::LLVMPointerType::get(
       b.getContext(),
       static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
-  buildInOneLane(b, [&] {
-    Value barrier = Kernel::toPointer(b, barrierAddress);
-    NVVM::MBarrierExpectTxOp::create(
-        b, barrier, getI32(b, wg::countRows(op.getBox()) * type.getRowBytes()));
-    forEachPanel(l, op, [&](int64_t panel, Value map, ValueRange coordinates) {
-      Value target = LLVM::AddrSpaceCastOp::create(
-          b, clusterPointer,
-          Kernel::toPointer(b, data + panel * BufferLayout(type).panelStride));
-      NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-          b, target, map, coordinates, barrier, /*im2colOffsets=*/ValueRange(),
-          /*multicastMask=*/Value(), /*l2CacheHint=*/Value(),
-          NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, /*group=*/nullptr,
-          /*predicate=*/Value());
-    });
+  Value pointer = Kernel::toPointer(b, barrier);
+  NVVM::MBarrierExpectTxOp::create(
+      b, pointer, getI32(b, wg::countRows(box) * type.getRowBytes()));
+  forEachPanel(l, array, indices, box,
+               [&](int64_t panel, Value map, ValueRange coordinates) {
+                 Value target = LLVM::AddrSpaceCastOp::create(
+                     b, clusterPointer,
+                     Kernel::toPointer(
+                         b, data + panel * BufferLayout(type).panelStride));
+                 NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+                     b, target, map, coordinates, pointer,
+                     /*im2colOffsets=*/ValueRange(),
+                     /*multicastMask=*/Value(), /*l2CacheHint=*/Value(),
+                     NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
+                     /*group=*/nullptr,
+                     /*predicate=*/Value());
+               });
+}
+
+static void startCopy(const Lowering &l, wg::CopyOp op, Expr data,
+                      Expr barrier) {
+  buildInOneLane(l.b, [&] {
+    startBox(l, op.getArray(), l.get(op.getIndices()), op.getBox(),
+             op.getBuffer().getType(), data, barrier);
   });
 }
 
@@ -172,11 +174,12 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
 
 static Replacement lowerPrefetch(const Lowering &l, wg::PrefetchOp op) {
   buildInOneLane(l.b, [&] {
-    forEachPanel(l, op, [&](int64_t, Value map, ValueRange coordinates) {
-      NVVM::CpAsyncBulkTensorPrefetchOp::create(
-          l.b, map, coordinates, /*im2colOffsets=*/ValueRange(),
-          NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
-    });
+    forEachPanel(l, op.getArray(), l.get(op.getIndices()), op.getBox(),
+                 [&](int64_t, Value map, ValueRange coordinates) {
+                   NVVM::CpAsyncBulkTensorPrefetchOp::create(
+                       l.b, map, coordinates, /*im2colOffsets=*/ValueRange(),
+                       NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
+                 });
   });
   return {};
 }
@@ -188,23 +191,52 @@ static Replacement lowerPrefetch(const Lowering &l, wg::PrefetchOp op) {
 static Replacement lowerConvert(const Lowering &l, wg::ConvertOp op) {
   ImplicitLocOpBuilder &b = l.b;
   wg::BufferType from = op.getSource().getType(), to = op.getBuffer().getType();
-  // Each lane turns half a chunk into a whole one.
-  constexpr int64_t kElements = kChunkBytes / 2;
-  forEachPiece(
-      l, from.getRows(), to, kChunkBytes, /*isRare=*/false,
-      [&](Expr row, Expr byte) {
-        Value bytes = LLVM::LoadOp::create(
-            b, VectorType::get(kElements, b.getI8Type()),
-            locateInBuffer(l, op.getSource(), row, byte / 2), kElements);
-        Expr narrow(
-            b,
-            arith::BitcastOp::create(
-                b, VectorType::get(kElements, from.getTile().getElementType()),
-                bytes));
-        LLVM::StoreOp::create(b, narrow.to(to.getTile().getElementType()),
-                              locateInBuffer(l, op.getBuffer(), row, byte),
-                              kChunkBytes);
-      });
+  // A lane turns a chunk into two. Neighbouring lanes take neighbouring rows,
+  // which the swizzle puts in different banks.
+  constexpr int64_t kElements = kChunkBytes / 2, kLaneRows = 8;
+  int64_t chunks = from.getRowBytes() / kChunkBytes;
+  int64_t laneChunks = std::gcd(chunks, kWarpThreads / kLaneRows);
+  int64_t stepRows = kWarpThreads / laneChunks;
+  // Loads cannot pass stores, so several come first, if registers allow.
+  int64_t batch = l.kernel.getTeam() == 1 && chunks / laneChunks <= 2 &&
+                          from.getRows() % (4 * stepRows) == 0
+                      ? 4
+                      : 1;
+  Expr lane = l.kernel.getLane(b);
+  buildRolledLoop(b, from.getRows(), batch * stepRows, [&](Expr first) {
+    Expr laneRow = first + lane % stepRows;
+    if (from.getRows() % stepRows != 0)
+      b.setInsertionPoint(
+          scf::IfOp::create(b, laneRow < from.getRows()).thenYield());
+    SmallVector<std::tuple<Expr, Expr, Value>> loaded;
+    auto storeAll = [&] {
+      for (auto [row, byte, bytes] : std::exchange(loaded, {}))
+        for (int64_t half = 0; half < 2; ++half) {
+          Expr narrow(
+              b,
+              arith::BitcastOp::create(
+                  b,
+                  VectorType::get(kElements, from.getTile().getElementType()),
+                  extractRun(b, bytes, half * kElements, kElements)));
+          LLVM::StoreOp::create(b, narrow.to(to.getTile().getElementType()),
+                                locateInBuffer(l, op.getBuffer(), row,
+                                               byte * 2 + half * kChunkBytes),
+                                kChunkBytes);
+        }
+    };
+    for (int64_t chunk = 0; chunk < chunks; chunk += laneChunks) {
+      for (int64_t step = 0; step < batch; ++step) {
+        Expr row = laneRow + step * stepRows;
+        Expr byte = (lane / stepRows + chunk) * kChunkBytes;
+        loaded.emplace_back(
+            row, byte,
+            LLVM::LoadOp::create(b, VectorType::get(kChunkBytes, b.getI8Type()),
+                                 locateInBuffer(l, op.getSource(), row, byte),
+                                 kChunkBytes));
+      }
+      storeAll();
+    }
+  });
   fenceAsyncProxy(b);
   syncWarp(b);
   return {};
@@ -288,12 +320,14 @@ static void storeByEngine(const Lowering &l, wg::StoreOp op) {
   BufferLayout layout(op.getBuffer().getType());
   Expr data = l.getBuffer(op.getBuffer()).data;
   buildInOneLane(b, [&] {
-    forEachPanel(l, op, [&](int64_t panel, Value map, ValueRange coordinates) {
-      NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-          b, map, Kernel::toPointer(b, data + panel * layout.panelStride),
-          coordinates, /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
-          /*predicate=*/Value());
-    });
+    forEachPanel(
+        l, op.getArray(), l.get(op.getIndices()), op.getBox(),
+        [&](int64_t panel, Value map, ValueRange coordinates) {
+          NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+              b, map, Kernel::toPointer(b, data + panel * layout.panelStride),
+              coordinates, /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
+              /*predicate=*/Value());
+        });
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
     NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
   });

@@ -254,7 +254,7 @@ func.func @softcap(%q: !q) {
 func.func @one_cu_seqlens(%q: !q, %x: memref<2xi32>) {
   // expected-error @below {{takes both 'cu_seqlens' operands or neither}}
   "swa.attention"(%q, %q, %q, %x, %q) <{mask = #swa.mask<>,
-      operandSegmentSizes = array<i32: 1, 1, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 1, 0>}>
+      operandSegmentSizes = array<i32: 1, 1, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 1, 0>}>
       : (!q, !q, !q, memref<2xi32>, !q) -> ()
   return
 }
@@ -265,7 +265,7 @@ func.func @one_cu_seqlens(%q: !q, %x: memref<2xi32>) {
 func.func @one_anchor(%q: !q, %x: !q) {
   // expected-error @below {{takes both 'anchors' operands or neither}}
   "swa.attention"(%q, %q, %q, %x, %q) <{mask = #swa.mask<>,
-      operandSegmentSizes = array<i32: 1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1, 0>}>
+      operandSegmentSizes = array<i32: 1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0>}>
       : (!q, !q, !q, !q, !q) -> ()
   return
 }

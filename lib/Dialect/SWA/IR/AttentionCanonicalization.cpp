@@ -23,7 +23,8 @@ static Reach getReach(AttentionOp op) {
     return ShapedType::isStatic(size) ? std::optional(size) : std::nullopt;
   };
   std::optional<int64_t> queries = getLength(op.getQ());
-  std::optional<int64_t> keys = getLength(op.getK());
+  std::optional<int64_t> keys =
+      op.getPageTable() ? std::nullopt : getLength(op.getK());
   Reach reach;
   if (!op.getQStart()) {
     // The last query is at the last key, however long the sequence is.

@@ -24,8 +24,11 @@ MutableOperandRange AttentionOp::getDpsInitsMutable() {
 
 ExtentList::ExtentList(AttentionOpInterface op) : op(op) {
   addRows(op.getQ(), "q", "q_len", "q_heads", "dim");
-  addRows(op.getK(), "k", "kv_len", "kv_heads", "dim");
-  addRows(op.getV(), "v", "kv_len", "kv_heads", "v_dim");
+  StringRef length = op.getPageTable() ? "page_size" : "kv_len";
+  addRows(op.getK(), "k", length, "kv_heads", "dim");
+  addRows(op.getV(), "v", length, "kv_heads", "v_dim");
+  add(op.getPageTable(), "page_table", "batch", 0);
+  add(op.getPageTable(), "page_table", "table_len", 1);
   add(op.getCuSeqlensQ(), "cu_seqlens_q", "batch", 0, /*excess=*/1);
   add(op.getCuSeqlensK(), "cu_seqlens_k", "batch", 0, /*excess=*/1);
   add(op.getQStart(), "q_start", "batch", 0);
@@ -50,7 +53,7 @@ void ExtentList::addRows(Value array, StringRef arrayName, StringRef length,
     return;
   unsigned rank = typeOf(array).getRank();
   if (rank == 4)
-    add(array, arrayName, "batch", 0);
+    add(array, arrayName, length == "page_size" ? "pages" : "batch", 0);
   add(array, arrayName, length, op.getLengthDim(array));
   add(array, arrayName, heads, op.getHeadDim(array));
   add(array, arrayName, size, rank - 1);
@@ -91,8 +94,8 @@ void AttentionOp::getEffects(
 //===----------------------------------------------------------------------===//
 
 /// Checks the rank and the element type of each array.
-static LogicalResult verifyArrays(AttentionOpInterface op,
-                                  ArrayRef<ArrayRule> moreRules) {
+static LogicalResult verifyAllArrays(AttentionOpInterface op,
+                                     ArrayRef<ArrayRule> moreRules) {
   Type element = getElementTypeOrSelf(op.getQ());
   if (!isa<Float16Type, BFloat16Type, Float32Type>(element))
     return op.emitOpError()
@@ -104,42 +107,47 @@ static LogicalResult verifyArrays(AttentionOpInterface op,
   int64_t rank = op.isPacked() ? 3 : 4;
   SmallVector<ArrayRule, 0> rules = {
       {"q", op.getQ(), rank, element},
-      {"k", op.getK(), rank, stored},
-      {"v", op.getV(), rank, stored},
+      {"k", op.getK(), op.getPageTable() ? 4 : rank, stored},
+      {"v", op.getV(), op.getPageTable() ? 4 : rank, stored},
       {"k_anchor", op.getKAnchor(), 4, element},
       {"v_anchor", op.getVAnchor(), 4, element},
       {"out", op.getOut(), rank, element},
       {"lse", op.getLse(), rank - 1, Float32Type::get(op.getContext())}};
   llvm::append_range(rules, moreRules);
+  return verifyArrays(op, rules);
+}
+
+LogicalResult swa::verifyArrays(Operation *op, ArrayRef<ArrayRule> rules) {
   for (const ArrayRule &rule : rules) {
     if (!rule.array)
       continue;
     ShapedType type = typeOf(rule.array);
     if (type.getRank() != rule.rank)
-      return op.emitOpError() << "'" << rule.name << "' has rank "
-                              << type.getRank() << "; expected " << rule.rank;
+      return op->emitOpError() << "'" << rule.name << "' has rank "
+                               << type.getRank() << "; expected " << rule.rank;
     if (type.getElementType() != rule.element)
-      return op.emitOpError()
+      return op->emitOpError()
              << "'" << rule.name << "' holds " << type.getElementType()
              << "; expected " << rule.element;
   }
 
-  bool onTensors = isa<TensorType>(op.getQ().getType());
+  bool onTensors = isa<TensorType>(op->getOperand(0).getType());
   for (Type type : op->getOperandTypes()) {
     if (isa<ShapedType>(type) && isa<TensorType>(type) != onTensors)
-      return op.emitOpError() << "mixes tensors and memrefs; expected one kind";
+      return op->emitOpError()
+             << "mixes tensors and memrefs; expected one kind";
     if (auto memref = dyn_cast<MemRefType>(type); memref && !memref.isStrided())
-      return op.emitOpError()
+      return op->emitOpError()
              << "takes " << type << "; expected a strided layout";
   }
   return success();
 }
 
-static LogicalResult verifyExtents(AttentionOpInterface op) {
+LogicalResult swa::verifyExtents(Operation *op, ArrayRef<Extent> extents) {
   llvm::StringMap<std::pair<StringRef, int64_t>> known;
-  for (const Extent &extent : op.getExtents()) {
+  for (const Extent &extent : extents) {
     auto emitError = [&] {
-      return op.emitOpError()
+      return op->emitOpError()
              << "'" << extent.arrayName << "' has " << extent.name << " ";
     };
     int64_t size = typeOf(extent.array).getDimSize(extent.dim);
@@ -164,6 +172,28 @@ static LogicalResult verifyExtents(AttentionOpInterface op) {
   return success();
 }
 
+/// Checks that `count` entries are one, or one for each KV head.
+static LogicalResult verifyPerHead(Operation *op, StringRef name, int64_t count,
+                                   int64_t kvHeads) {
+  if (count == 1 || count == kvHeads)
+    return success();
+  return op->emitOpError() << "'" << name << "' has "
+                           << (ShapedType::isDynamic(count)
+                                   ? "'?'"
+                                   : std::to_string(count))
+                           << " entries; expected 1, or one for each of the "
+                           << kvHeads << " KV heads";
+}
+
+LogicalResult swa::verifyScales(Operation *op, Value kScale, Value vScale,
+                                int64_t kvHeads) {
+  for (auto [name, scale] : {std::pair{"k_scale", kScale}, {"v_scale", vScale}})
+    if (isArray(scale) &&
+        failed(verifyPerHead(op, name, typeOf(scale).getDimSize(0), kvHeads)))
+      return failure();
+  return success();
+}
+
 static LogicalResult verifyHeads(AttentionOpInterface op) {
   int64_t qHeads = op.getQHeads(), kvHeads = op.getKvHeads();
   if (qHeads < 1)
@@ -172,25 +202,14 @@ static LogicalResult verifyHeads(AttentionOpInterface op) {
     return op.emitOpError() << "'k' has " << kvHeads << " heads; expected a "
                             << "divisor of the " << qHeads << " heads of 'q'";
 
-  auto countOf = [](Value scale) {
-    return isArray(scale) ? typeOf(scale).getDimSize(0) : 1;
-  };
-  auto lengthOf = [](ArrayRef<int64_t> list) {
-    return std::max<int64_t>(std::ssize(list), 1);
-  };
   MaskAttr mask = op.getMask();
-  for (auto [name, count] : {std::pair{"window", lengthOf(mask.getWindow())},
-                             {"lookahead", lengthOf(mask.getLookahead())},
-                             {"sink_tokens", lengthOf(mask.getSinkTokens())},
-                             {"k_scale", countOf(op.getKScale())},
-                             {"v_scale", countOf(op.getVScale())}})
-    if (count != 1 && count != kvHeads)
-      return op.emitOpError()
-             << "'" << name << "' has "
-             << (ShapedType::isDynamic(count) ? "'?'" : std::to_string(count))
-             << " entries; expected 1, or one for each of the " << kvHeads
-             << " KV heads";
-  return success();
+  for (auto [name, list] : {std::pair{"window", mask.getWindow()},
+                            {"lookahead", mask.getLookahead()},
+                            {"sink_tokens", mask.getSinkTokens()}})
+    if (!list.empty() &&
+        failed(verifyPerHead(op, name, std::ssize(list), kvHeads)))
+      return failure();
+  return verifyScales(op, op.getKScale(), op.getVScale(), kvHeads);
 }
 
 LogicalResult swa::verifyAttention(AttentionOpInterface op,
@@ -199,8 +218,8 @@ LogicalResult swa::verifyAttention(AttentionOpInterface op,
     return op.emitOpError() << "takes both 'cu_seqlens' operands or neither";
   if (!op.getKAnchor() != !op.getVAnchor())
     return op.emitOpError() << "takes both 'anchors' operands or neither";
-  if (failed(verifyArrays(op, moreRules)) || failed(verifyExtents(op)) ||
-      failed(verifyHeads(op)))
+  if (failed(verifyAllArrays(op, moreRules)) ||
+      failed(verifyExtents(op, op.getExtents())) || failed(verifyHeads(op)))
     return failure();
 
   if (double scale = op.getScaleOrDefault();

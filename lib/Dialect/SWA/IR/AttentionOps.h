@@ -31,6 +31,12 @@ struct ArrayRule {
   Type element;
 };
 
+/// The parts of `verifyAttention` that an op without queries needs too.
+LogicalResult verifyArrays(Operation *op, ArrayRef<ArrayRule> rules);
+LogicalResult verifyExtents(Operation *op, ArrayRef<Extent> extents);
+LogicalResult verifyScales(Operation *op, Value kScale, Value vScale,
+                           int64_t kvHeads);
+
 /// Checks all that the interface shows, and `moreRules` before any extent.
 LogicalResult verifyAttention(AttentionOpInterface op,
                               ArrayRef<ArrayRule> moreRules = {});

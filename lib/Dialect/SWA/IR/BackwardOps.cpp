@@ -99,6 +99,9 @@ LogicalResult AttentionBackwardOp::verify() {
       isa<Float8E5M2Type, Float8E4M3FNType>(stored))
     return emitOpError() << "'k' holds " << stored << "; for gradients, "
                          << "expected " << element << ", as in 'q'";
+  if (getPageTable())
+    return emitOpError() << "'page_table' is given; for gradients, expected "
+                         << "keys that are not paged";
   if (failed(verifyPresence(*this)) ||
       failed(verifyAttention(
           *this, {{"d_out", getDOut(), rank, element},

@@ -2,6 +2,8 @@ swa_add_component(SWADialect
   AttentionCanonicalization.cpp
   AttentionOps.cpp
   BackwardOps.cpp
+  CacheOps.cpp
+  RowOps.cpp
   SWAAttrs.cpp
   SWADialect.cpp
   SoftmaxOps.cpp

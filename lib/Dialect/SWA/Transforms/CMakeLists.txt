@@ -1,11 +1,19 @@
 swa_add_component(SWATransforms
+  Cache.cpp
   ChooseSchedule.cpp
   CostModel.cpp
+  DecodeRows.cpp
+  DecodeSchedule.cpp
   DecomposeSoftmax.cpp
   KeySweep.cpp
+  MergeSegments.cpp
   QueryTile.cpp
   RotateSweeps.cpp
   RowArray.cpp
+  RunningAttention.cpp
+  ScalarProgram.cpp
   Schedule.cpp
   SequenceGrid.cpp
-  TileAttention.cpp)
+  TileAppend.cpp
+  TileAttention.cpp
+  TileDecode.cpp)

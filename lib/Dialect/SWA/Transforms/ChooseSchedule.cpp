@@ -11,7 +11,8 @@ namespace mlir::swa {
 using namespace mlir;
 using namespace mlir::swa;
 
-static FailureOr<Schedule> choose(AttentionOp op, StringRef target) {
+template <typename OpTy>
+static FailureOr<Schedule> choose(OpTy op, StringRef target) {
   if (target == "cpu")
     return chooseForCPU(op);
   FailureOr<Chip> chip = Chip::get(target, op.getLoc());
@@ -25,12 +26,14 @@ struct ChooseSchedule : swa::impl::ChooseSchedulePassBase<ChooseSchedule> {
   using Base::Base;
 
   void runOnOperation() override {
-    getOperation()->walk([&](AttentionOp op) {
+    auto complete = [&](auto op) {
       FailureOr<Schedule> schedule = choose(op, target);
       if (failed(schedule))
         return signalPassFailure();
       op.setScheduleAttr(schedule->getAttr(op.getContext()));
-    });
+    };
+    getOperation()->walk([&](AttentionOp op) { complete(op); });
+    getOperation()->walk([&](DecodeOp op) { complete(op); });
   }
 };
 } // namespace

@@ -2,6 +2,8 @@
 
 #include "KeySweep.h"
 
+#include "Cache.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -135,11 +137,29 @@ Expr KeySweep::loadValues(const KeyTile &keys) {
               tile.schedule.valueTile, /*clearUnseen=*/true);
 }
 
+Expr KeySweep::loadPaged(const RowArray &array, const KeyRun &run, Expr column,
+                         int64_t columns) {
+  return Cache(b, tile.op)
+      .load(array,
+            &array == &views.k ? Cache::Holds::Keys : Cache::Holds::Values,
+            tile.sequence.index, tile.kvHead, column, run.count, columns,
+            [&](Expr row) -> Cache::Key {
+              Expr key = run.begin + row;
+              return {key, run.seen ? (run.seen->begin <= key) &
+                                          (key < run.seen->end)
+                                    : Expr::constant(b, b.getI1Type(), 1)};
+            });
+}
+
 Expr KeySweep::load(const RowArray &array, const KeyTile &keys, Expr column,
                     int64_t columns, bool clearUnseen) {
   Expr base = keys.isAnchor ? 0 : tile.sequence.keyBase;
   SmallVector<Value> parts;
   for (const KeyRun &run : keys.runs) {
+    if (tile.op.getPageTable() && !keys.isAnchor) {
+      parts.push_back(loadPaged(array, run, column, columns));
+      continue;
+    }
     RowBox box{.outer = {tile.sequence.index},
                .position = base + run.begin,
                .positions = run.count,

@@ -48,6 +48,8 @@ private:
   KeyTile getMaskedTile(const Sweep<Expr> &sweep, Expr index);
   Expr load(const RowArray &array, const KeyTile &keys, Expr column,
             int64_t columns, bool clearUnseen);
+  Expr loadPaged(const RowArray &array, const KeyRun &run, Expr column,
+                 int64_t columns);
 
   ImplicitLocOpBuilder &b;
   const QueryTile &tile;

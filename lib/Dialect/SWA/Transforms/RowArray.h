@@ -36,6 +36,7 @@ public:
   static RowArray likeLse(ImplicitLocOpBuilder &b, Value array);
 
   explicit operator bool() const { return view != nullptr; }
+  Value getView() const { return view; }
   Type getElementType() const;
 
   Expr load(ImplicitLocOpBuilder &b, const RowBox &box, int64_t rows,

@@ -31,7 +31,7 @@ ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
                            takeTurns, queryInRegisters, inPlace);
 }
 
-FailureOr<Schedule> Schedule::of(AttentionOp op) {
+FailureOr<Schedule> Schedule::of(AttentionOpInterface op) {
   Schedule schedule{};
   schedule.pin(op.getScheduleAttr());
   if (schedule.getAttr(op.getContext()) != op.getScheduleAttr())

@@ -11,6 +11,8 @@
 
 #include "SequenceGrid.h"
 
+#include "Cache.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -81,16 +83,23 @@ Sequence swa::readSequence(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                            Expr number) {
   Expr zero = constant(b, 0), batch = getBatch(b, op);
   Expr isReal = op.isPacked() ? number < batch : equal(zero, 0);
-  auto getSpan = [&](Value array, Value offsets) -> std::pair<Expr, Expr> {
-    Expr length = getLength(b, op, array);
+  auto getSpan = [&](Expr length, Value offsets) -> std::pair<Expr, Expr> {
     if (!offsets)
       return {zero, length};
     Expr base = min(readPosition(b, offsets, number), length);
     Expr next = min(readPosition(b, offsets, min(number + 1, batch)), length);
     return {base, max(select(isReal, next, length) - base, 0)};
   };
-  auto [queryBase, qLen] = getSpan(op.getQ(), op.getCuSeqlensQ());
-  auto [keyBase, storedKeys] = getSpan(op.getK(), op.getCuSeqlensK());
+  auto [queryBase, qLen] =
+      getSpan(getLength(b, op, op.getQ()), op.getCuSeqlensQ());
+  Expr slots = Cache(b, op).countSlots();
+  auto [keyBase, storedKeys] =
+      getSpan(op.getPageTable() ? constant(b, kMaxPosition) : slots,
+              op.getCuSeqlensK());
+  if (op.getPageTable()) {
+    keyBase = zero;
+    storedKeys = op.getKvLen() ? slots : min(storedKeys, slots);
+  }
 
   Expr index = op.isPacked() ? max(min(number, batch - 1), 0) : number;
   Interval<Expr> keys{zero, select(isReal, storedKeys, 0)};

@@ -2,4 +2,5 @@ swa_add_component(SWAUtils
   Chip.cpp
   Expr.cpp
   MaskGeometry.cpp
+  Segments.cpp
   Sweep.cpp)

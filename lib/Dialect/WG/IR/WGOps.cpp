@@ -172,17 +172,36 @@ static LogicalResult verifyCopyable(Operation *op, MemRefType array,
          << "bytes and other sides up to " << kMaxBoxSide;
 }
 
+/// Checks where a copy starts to fill `buffer`.
+static LogicalResult verifyTarget(Operation *op, TypedValue<BufferType> buffer,
+                                  uint64_t row) {
+  if (!buffer.getDefiningOp<AcquireOp>())
+    return op->emitOpError() << "expected the result of a 'wg.acquire' to fill";
+  int64_t rows = buffer.getType().getRows();
+  if (row % 8 != 0 || row >= static_cast<uint64_t>(rows))
+    return op->emitOpError() << "starts at row " << row
+                             << "; expected a multiple of 8 below " << rows;
+  return success();
+}
+
 LogicalResult CopyOp::verify() {
+  if (failed(verifyTarget(*this, getBuffer(), getRow())))
+    return failure();
   BufferType buffer = getBuffer().getType();
-  if (!getBuffer().getDefiningOp<AcquireOp>())
-    return emitOpError() << "expected the result of a 'wg.acquire' to fill";
-  int64_t row = static_cast<int64_t>(getRow());
-  if (row % 8 != 0 || row >= buffer.getRows())
-    return emitOpError() << "starts at row " << row << "; expected a multiple "
-                         << "of 8 below " << buffer.getRows();
+  auto row = static_cast<int64_t>(getRow());
   return swa::verifyBox(*this, getArray().getType(), getIndices(), getBox(),
                         buffer.withRows(buffer.getRows() - row).getTile(),
                         getBegin(), getEnd(), getDim());
+}
+
+LogicalResult CopyRowsOp::verifyRegions() {
+  if (failed(verifyTarget(*this, getBuffer(), getRow())))
+    return failure();
+  BufferType buffer = getBuffer().getType();
+  if (getRows() > buffer.getRows() - getRow())
+    return emitOpError() << "copies " << getRows() << " rows to row "
+                         << getRow() << "; expected them to fit in " << buffer;
+  return swa::verifyRowLoad(*this, getArray().getType(), buffer.getTile());
 }
 
 LogicalResult PrefetchOp::verify() {

@@ -14,7 +14,8 @@ def SWA_AttentionOpInterface : OpInterface<"AttentionOpInterface"> {
   }];
   let methods = !foreach(name, [
       "Q", "K", "V", "QStart", "KvLen", "KvFirst", "CuSeqlensQ", "CuSeqlensK",
-      "SinkLogits", "KAnchor", "VAnchor", "KScale", "VScale", "Out", "Lse"],
+      "SinkLogits", "KAnchor", "VAnchor", "KScale", "VScale", "PageTable",
+      "Out", "Lse"],
       SWA_Getter<"Value", "get" # name>) # [
     SWA_Getter<"MaskAttr", "getMask">,
     SWA_Getter<"Layout", "getLayout">,

@@ -11,9 +11,10 @@ class SWA_ListOf<list<Type> elements>
     : AnyTypeOf<[1DTensorOf<elements>, MemRefRankOf<elements, [1]>]>;
 def SWA_Positions : SWA_ListOf<[I32, I64]>;
 def SWA_PerSequence : AnyTypeOf<[Index, SWA_Positions]>;
+class SWA_Table<int rank> : MemRefRankOf<[I32, I64], [rank]>;
 def SWA_PerHeadScale : AnyTypeOf<[F32, SWA_ListOf<[F32]>]>;
 
-// What the forward and the backward op share.
+// What the forward, the backward and the decoding op share.
 class SWA_AttentionOpBase<string mnemonic> : SWA_Op<mnemonic, [
     AttrSizedOperandSegments, DestinationStyleOpInterface,
     SWA_AttentionOpInterface,
@@ -37,7 +38,9 @@ class SWA_AttentionOpBase<string mnemonic> : SWA_Op<mnemonic, [
     Arg<Optional<SWA_Array>, "their values">:$v_anchor,
     Arg<Optional<SWA_PerHeadScale>,
         "factor of `k`: one, or one per KV head">:$k_scale,
-    Arg<Optional<SWA_PerHeadScale>, "factor of `v`, likewise">:$v_scale);
+    Arg<Optional<SWA_PerHeadScale>, "factor of `v`, likewise">:$v_scale,
+    Arg<Optional<SWA_Table<2>>,
+        "the pages of `k` and `v` that each sequence has">:$page_table);
   dag settings = (ins
     SWA_MaskAttr:$mask,
     DefaultValuedOptionalAttr<SWA_LayoutAttr, "Layout::BSHD">:$layout,
@@ -60,7 +63,8 @@ class SWA_AttentionOpBase<string mnemonic> : SWA_Op<mnemonic, [
     | `anchors` `(` $k_anchor `,` $v_anchor `:`
         type($k_anchor) `,` type($v_anchor) `)`
     | `k_scale` `(` $k_scale `:` type($k_scale) `)`
-    | `v_scale` `(` $v_scale `:` type($v_scale) `)`)
+    | `v_scale` `(` $v_scale `:` type($v_scale) `)`
+    | `page_table` `(` $page_table `:` type($page_table) `)`)
   }];
   string declarations = [{
     MutableOperandRange getDpsInitsMutable();
@@ -91,6 +95,12 @@ def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
     Memrefs may have any strides. With `cu_seqlens`, `q`, `k`, `v` and `out`
     are `[tokens, heads, size]` and `lse` is `[q_heads, tokens]`; rows past the
     last sequence see nothing.
+
+    With `page_table`, a memref of `[batch, table_len]`, `k` and `v` are
+    `[pages, page_size, kv_heads, size]`, also beside packed queries. Key `t` is
+    row `t % page_size` of page `page_table[b, t / page_size]`. A sequence has
+    `kv_len` keys, or else those that `cu_seqlens` counts, or else all that its
+    table holds. A row that sees a page outside `k` gives NaN.
 
     ```mlir
     !q = memref<?x?x32x128xbf16>

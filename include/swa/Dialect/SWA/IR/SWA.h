@@ -45,6 +45,14 @@ LogicalResult verifyBox(Operation *op, MemRefType array, ValueRange indices,
 LogicalResult verifyProduct(Operation *op, ShapedType lhs, ShapedType rhs,
                             bool transposed, ShapedType acc);
 
+/// Checks that the region of `op` finds the rows of a `tile` in `array`, as
+/// `swa.load_rows` defines it.
+LogicalResult verifyRowLoad(Operation *op, MemRefType array, ShapedType tile);
+
+/// Copies the scalar program in the region of `op` to `b`, and returns what it
+/// yields for `row`.
+SmallVector<Value> inlineRowProgram(OpBuilder &b, Operation *op, Value row);
+
 } // namespace mlir::swa
 
 #include "swa/Dialect/SWA/IR/SWADialect.h.inc"

@@ -3,6 +3,8 @@
 
 include "swa/Dialect/SWA/IR/AttentionOps.td"
 include "swa/Dialect/SWA/IR/BackwardOps.td"
+include "swa/Dialect/SWA/IR/CacheOps.td"
+include "swa/Dialect/SWA/IR/RowOps.td"
 include "swa/Dialect/SWA/IR/SoftmaxOps.td"
 include "swa/Dialect/SWA/IR/TileOps.td"
 

@@ -33,6 +33,33 @@ def TileAttentionPass : Pass<"swa-tile-attention"> {
   ];
 }
 
+def TileDecodePass : Pass<"swa-tile-decode"> {
+  let summary = "Turn decoding into tile programs";
+  let description = [{
+    Expects `swa.decode` with a complete schedule, and replaces it with a grid
+    that sweeps the keys in tiles at fixed positions. With `partials`, a point
+    sweeps one segment, and a second grid merges each row's segments in order.
+    Addressing appears only inside `swa.load_rows`. Fails on a team, and on a
+    key tile that does not divide a segment.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+def TileAppendPass : Pass<"swa-tile-append"> {
+  let summary = "Turn appending into a grid of scalar programs";
+  let description = [{
+    Replaces `swa.append` with a grid in which an `scf.parallel` converts and
+    stores the elements of each new row.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
 def RotateSweepsPass : Pass<"swa-rotate-sweeps"> {
   let summary = "Delay each step's last product into the next step";
   let description = [{

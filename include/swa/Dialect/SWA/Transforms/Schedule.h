@@ -15,7 +15,7 @@ struct Schedule {
   bool stagger, overlap, takeTurns, queryInRegisters, inPlace;
 
   /// The schedule of `op`, which must be complete and fit the op's heads.
-  static FailureOr<Schedule> of(AttentionOp op);
+  static FailureOr<Schedule> of(AttentionOpInterface op);
 
   /// Replaces the fields that `pinned` sets. `pinned` may be null.
   void pin(ScheduleAttr pinned);
@@ -37,6 +37,10 @@ Schedule chooseForCPU(AttentionOp op);
 /// Completes the schedule of `op` with the cost model of `chip`, or reports
 /// that nothing with the pinned fields fits.
 FailureOr<Schedule> chooseForGPU(AttentionOp op, const Chip &chip);
+
+/// The same for decoding. A pinned schedule that does not fit is refused later.
+Schedule chooseForCPU(DecodeOp op);
+FailureOr<Schedule> chooseForGPU(DecodeOp op, const Chip &chip);
 
 /// The `expected_queries` to give an op that will see `queries` (batch times
 /// length) with `qHeads` heads: one of a few classes of sizes too small to fill

@@ -150,6 +150,25 @@ def WG_CopyOp : WG_Op<"copy", [WG_InProducer, AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def WG_CopyRowsOp : WG_Op<"copy_rows", [WG_InProducer, SingleBlock]> {
+  let summary = "Starts to copy rows that may lie anywhere into a buffer";
+  let description = [{
+    Reads `rows` like `swa.load_rows`, into the buffer's rows from `row` on, a
+    multiple of eight. The array is addressed as by `wg.copy`. Rows that are
+    neighbours in the array move together, and so faster.
+  }];
+  let arguments = (ins
+    StridedMemRefRankOf<[AnyFloat], [4]>:$array, I32:$head, I32:$column,
+    ConfinedAttr<I64Attr, [IntPositive]>:$rows,
+    WG_Buffer:$buffer, ConfinedAttr<I64Attr, [IntNonNegative]>:$row);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $rows `of` $array `head` $head `column` $column `into` $buffer `at` $row
+    attr-dict `:` type($array) `,` qualified(type($buffer)) $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
 def WG_PrefetchOp : WG_Op<"prefetch", [WG_InProducer]> {
   let summary = "Brings a box that will be copied into the L2 cache";
   let arguments = (ins AnyStridedMemRef:$array, Variadic<I32>:$indices,

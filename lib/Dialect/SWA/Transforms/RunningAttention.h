@@ -1,0 +1,53 @@
+//===- RunningAttention.h - Attention, one key tile at a time ---*- C++ -*-===//
+
+#ifndef SWA_LIB_DIALECT_SWA_TRANSFORMS_RUNNINGATTENTION_H
+#define SWA_LIB_DIALECT_SWA_TRANSFORMS_RUNNINGATTENTION_H
+
+#include "KeySweep.h"
+
+namespace mlir::swa {
+
+/// Builds the arithmetic of a query tile, whichever keys it meets in whichever
+/// order. A step over keys that a row does not see changes no bit of its state.
+class RunningAttention {
+public:
+  /// The state is the running softmax and the weighted sum of values so far.
+  enum : uint8_t { Max, Sum, Out };
+  using State = KeySweep::State;
+
+  /// Loads the queries.
+  RunningAttention(const QueryTile &tile, const Views &views);
+
+  /// The state before any key. Its `Out` is null, which a step takes as zero.
+  State getEmptyState() const;
+
+  /// Adds `keys`, of which each row sees its `visible` columns.
+  State step(ArrayRef<Value> state, Value keys,
+             function_ref<Value()> loadValues, ArrayRef<Interval<Expr>> visible,
+             bool isAnchor) const;
+  State step(ArrayRef<Value> state, KeySweep &sweep, const KeyTile &keys) const;
+
+  /// Applies `v_scale`, after the last keys and before the anchors.
+  State scaleValues(State state) const;
+
+  /// The output in f32, and `lse`.
+  std::pair<Expr, Expr> normalize(ArrayRef<Value> state,
+                                  Value sinkLogits = nullptr) const;
+  /// Adds the sink logits, and stores the op's results.
+  void finish(ArrayRef<Value> state) const;
+
+private:
+  ImplicitLocOpBuilder &b;
+  mutable AttentionOpInterface op;
+  const QueryTile &tile;
+  const Views &views;
+  Value queries;
+  /// The scale is applied in the softmax, where it is free. That takes the
+  /// maximum before scaling, so a scale that is not positive goes to the
+  /// scores.
+  double scoreFactor = 1, softmaxScale;
+};
+
+} // namespace mlir::swa
+
+#endif // SWA_LIB_DIALECT_SWA_TRANSFORMS_RUNNINGATTENTION_H

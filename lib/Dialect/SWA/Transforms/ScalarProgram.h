@@ -1,0 +1,40 @@
+//===- ScalarProgram.h - Scalar code inside tile programs -------*- C++ -*-===//
+
+#ifndef SWA_LIB_DIALECT_SWA_TRANSFORMS_SCALARPROGRAM_H
+#define SWA_LIB_DIALECT_SWA_TRANSFORMS_SCALARPROGRAM_H
+
+#include "swa/Dialect/SWA/Utils/Expr.h"
+
+namespace mlir::swa {
+
+/// `value` as an `i32`, if it is a literal.
+inline Expr toI32(ImplicitLocOpBuilder &b, Expr value) {
+  return Expr::constant(b, b.getI32Type(), 0) + value;
+}
+
+/// Accesses one element of a memref. Indices are `i32`.
+Expr loadElement(ImplicitLocOpBuilder &b, Value array, ArrayRef<Expr> indices);
+void storeElement(ImplicitLocOpBuilder &b, Expr element, Value array,
+                  ArrayRef<Expr> indices);
+
+/// An entry of a table of integers, clamped to `[-2, kMaxPosition]`; -1 if the
+/// table has no such entry.
+Expr readTable(ImplicitLocOpBuilder &b, Value table, ArrayRef<Expr> indices);
+
+/// Builds `body` so that it runs only if `condition` holds.
+void buildGuarded(ImplicitLocOpBuilder &b, Expr condition,
+                  function_ref<void()> body);
+
+/// Fills the region of `op`, a `swa.tabulate` or a `swa.load_rows`.
+void buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
+                     function_ref<SmallVector<Value>(Expr row)> buildBody);
+
+/// Creates a grid that runs a scalar program `lanes` times for each entry of
+/// `positions`. Neighbouring lanes should access neighbouring memory.
+void buildLaneGrid(
+    ImplicitLocOpBuilder &b, Value positions, int64_t lanes,
+    function_ref<void(Expr sequence, Expr query, Expr lane)> buildBody);
+
+} // namespace mlir::swa
+
+#endif // SWA_LIB_DIALECT_SWA_TRANSFORMS_SCALARPROGRAM_H

@@ -1,0 +1,41 @@
+//===- Segments.cpp - How decoding cuts the keys of a row -----------------===//
+
+#include "swa/Dialect/SWA/Utils/Segments.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+std::optional<int64_t> swa::getSegmentKeys(const HeadMask<int64_t> &mask) {
+  // Changing these changes the bits of every result. Short segments spread one
+  // sequence's window over an H100; long ones leave less to merge.
+  constexpr int64_t kFewKeys = 1280, kWideBand = 8192;
+  constexpr int64_t kShortSegment = 256, kLongSegment = 512;
+  int64_t keys = mask.sinkTokens + getBandKeys(mask);
+  if (keys <= kFewKeys)
+    return std::nullopt;
+  return keys < kWideBand ? kShortSegment : kLongSegment;
+}
+
+int64_t swa::countSegments(const HeadMask<int64_t> &mask, int64_t capacity,
+                           int64_t rows) {
+  std::optional<int64_t> keys = getSegmentKeys(mask);
+  if (!keys)
+    return 0;
+  // Anchors need a leading segment, even without sink tokens.
+  int64_t leading = max(countTiles(mask.sinkTokens, *keys), 1);
+  int64_t band = countTiles(getBandKeys(mask) + rows - 2, *keys) + 1;
+  return max(min(leading + band, countTiles(capacity, *keys)), 1);
+}
+
+llvm::Error swa::checkRing(const HeadMask<int64_t> &mask, int64_t slots,
+                           int64_t rows) {
+  int64_t least = getLeastRing(mask, rows);
+  if (slots >= least)
+    return llvm::Error::success();
+  return llvm::createStringError(llvm::formatv(
+      "'ring' has {0} slots; expected at least {1}, for {2} sink tokens, a "
+      "window or chunk of {3} and {4} rows",
+      slots, least, mask.sinkTokens, getBandKeys(mask), rows));
+}
