@@ -15,7 +15,7 @@ from benchmarks import timing
 from benchmarks.cases import Case, Inputs, draw_cases, load_cases
 from benchmarks.check import check
 from benchmarks.latency import measure_latency
-from benchmarks.peers import PEERS, Peer
+from benchmarks.peers import PEERS, Peer, with_gradients
 from benchmarks.report import Report, Row, Timing
 
 
@@ -23,6 +23,10 @@ def measure(peer: Peer, case: Case, sets: list[Inputs], device: str) -> Timing:
     contender = peer(case, device)
     prepared = [contender.prepare(inputs) for inputs in sets]
     check(contender.computes, sets[0], contender.call(prepared[0]))
+    if case.train:
+        contender = with_gradients(contender)
+        prepared = [contender.prepare(inputs) for inputs in sets]
+        contender.call(prepared[0])
     if contender.time:
         microseconds = contender.time(prepared)
     else:
@@ -70,6 +74,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Case], dict[str, Peer]]:
     parser.add_argument("--seed", type=int, default=0, help="of the drawn shapes")
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases, by name")
     parser.add_argument("--peers", metavar="NAME,...", help="the peers beside swa; '' for none")
+    parser.add_argument("--train", action="store_true", help="time the backward pass too")
     parser.add_argument("--dtype", choices=("bfloat16", "float16"), help="for all cases")
     parser.add_argument("--device", choices=tuple(PEERS), default="cuda")
     parser.add_argument("--no-latency", action="store_true", help="skip the costs to the host")
@@ -87,7 +92,11 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Case], dict[str, Peer]]:
     try:
         drawn = options.draw is not None
         cases = draw_cases(options.draw, options.seed) if drawn else load_cases(options.cases)
-        cases = [case for case in cases if re.search(options.only, case.name)]
+        cases = [
+            replace(case, train=options.train)
+            for case in cases
+            if re.search(options.only, case.name) and (case.train or drawn or not options.train)
+        ]
         if not cases:
             parser.error("no case is left to time")
         options.out.mkdir(parents=True, exist_ok=True)

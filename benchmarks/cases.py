@@ -40,7 +40,7 @@ class Case:
     sink_logits: bool = False
     anchors: int = 0
     dtype: str = "bfloat16"
-    #: The shape is one to train on too. Only the forward pass is timed.
+    #: In a file, the shape is one that `--train` times. In a run, that is being done.
     train: bool = False
 
     def __post_init__(self) -> None:

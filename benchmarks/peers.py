@@ -7,7 +7,7 @@ installed, and `NotImplementedError` if it cannot come near the case.
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -28,6 +28,29 @@ class Contender:
     time: Callable[[Sequence[Any]], float] | None = None
     #: Work that is left out of the time.
     untimed: str | None = None
+
+
+def with_gradients(forward: Contender) -> Contender:
+    """The forward pass, and then the gradient of each input that it reads."""
+    if forward.time:
+        raise NotImplementedError("not differentiated by PyTorch")
+
+    def prepare(inputs: Inputs) -> tuple[Inputs, Tensor]:
+        return forward.prepare(inputs), torch.randn_like(inputs.q)
+
+    def call(prepared: tuple[Inputs, Tensor]) -> Any:
+        x, upstream = prepared
+        # Fresh leaves belong to the stream that is being captured.
+        leaves = [
+            None if array is None else array.detach().requires_grad_()
+            for array in (x.q, x.k, x.v, x.sink_logits, *(x.anchors or ()))
+        ]
+        q, k, v, logits, *anchors = cast("list[Tensor]", leaves)
+        out = forward.call(Inputs(q, k, v, logits, (anchors[0], anchors[1]) if anchors else None))
+        wanted = [leaf for leaf in leaves if leaf is not None]
+        return torch.autograd.grad(out, wanted, upstream, allow_unused=True)
+
+    return replace(forward, call=call, prepare=prepare)
 
 
 def _join_anchors(inputs: Inputs) -> Inputs:

@@ -31,9 +31,14 @@ class Row:
         return min(others) / ours if ours and others else None
 
     @property
+    def flops(self) -> int:
+        """The backward pass needs five products for the forward pass's two."""
+        return self.case.flops * 7 // 2 if self.case.train else self.case.flops
+
+    @property
     def teraflops(self) -> float | None:
         ours = self.get_time("swa")
-        return self.case.flops / ours * 1e-6 if ours else None
+        return self.flops / ours * 1e-6 if ours else None
 
 
 _LATENCIES = {
@@ -107,7 +112,7 @@ class Report:
                 if time := row.get_time(peer):
                     axes.barh(
                         place + (index - (len(peers) - 1) / 2) * height,
-                        row.case.flops / time * 1e-6,
+                        row.flops / time * 1e-6,
                         height,
                         color=f"C{index}",
                         hatch="///" if row.timings[peer].note else None,
@@ -126,6 +131,6 @@ class Report:
     def write(self, folder: Path) -> None:
         content = asdict(self)
         for entry, row in zip(content["rows"], self.rows, strict=True):
-            entry |= {"flops": row.case.flops, "bytes": row.case.bytes}
+            entry |= {"flops": row.flops, "bytes": row.case.bytes}
         (folder / "results.json").write_text(json.dumps(content, indent=1) + "\n")
         (folder / "table.md").write_text(self.to_markdown(), encoding="utf-8")

@@ -126,6 +126,13 @@ SwaStatus swaAttention(const SwaAttentionOptions *options,
   return runAndReport(Call::get(*options, {operands, count}), stream);
 }
 
+SwaStatus swaAttentionBackward(const SwaAttentionOptions *options,
+                               const SwaOperand *operands, size_t count,
+                               void *stream) {
+  return runAndReport(
+      Call::get(*options, {operands, count}, Function::Backward), stream);
+}
+
 SwaStatus swaDecode(const SwaAttentionOptions *options,
                     const SwaOperand *operands, size_t count, bool ring,
                     void *stream) {

@@ -59,7 +59,18 @@ static constexpr Role kRoles[SwaNumRoles] = {
     {"ancestors", Form::Table},
     {"partials", Form::Partials},
     {"k_cache", Form::Rows},
-    {"v_cache", Form::Rows}};
+    {"v_cache", Form::Rows},
+    {"d_out", Form::Rows},
+    {"d_lse", Form::Lse},
+    {"dq", Form::Rows},
+    {"dk", Form::Rows},
+    {"dv", Form::Rows},
+    {"d_sink_logits", Form::PerHead},
+    {"dk_anchor", Form::Rows},
+    {"dv_anchor", Form::Rows},
+    {"row_stats", Form::Rows},
+    {"key_sums", Form::Partials},
+    {"logit_sums", Form::Partials}};
 
 namespace {
 struct FunctionRoles {
@@ -79,6 +90,13 @@ static FunctionRoles getRoles(Function function) {
                       {SwaQ, SwaK, SwaV, SwaOut}};
   if (function == Function::Attention) {
     roles.all.append({SwaOut, SwaLse});
+    return roles;
+  }
+  if (function == Function::Backward) {
+    roles.all.append({SwaOut, SwaLse, SwaDOut, SwaDLse, SwaDq, SwaDk, SwaDv,
+                      SwaDSinkLogits, SwaDkAnchor, SwaDvAnchor, SwaRowStats,
+                      SwaKeySums, SwaLogitSums});
+    roles.required.append({SwaLse, SwaDOut, SwaDq, SwaDk, SwaDv, SwaRowStats});
     return roles;
   }
   roles.all.append(
@@ -141,9 +159,12 @@ llvm::Error Call::checkOperand(const SwaOperand &operand) const {
                   getDeviceName(getFirst().device),
                   kRoles[getFirst().role].name);
   if (form == Form::Rows || form == Form::Lse || form == Form::Partials) {
-    if (operands[SwaOut] && operand.role != SwaOut && value.data &&
-        value.data == operands[SwaOut]->value.data)
-      return refuse("'out' is the memory of '{0}'; expected its own", name);
+    for (SwaRole result : {SwaOut, SwaDq, SwaDk, SwaDv})
+      if (operands[result] && operand.role != result && value.data &&
+          value.data == operands[result]->value.data &&
+          (result != SwaOut || function != Function::Backward))
+        return refuse("'{0}' is the memory of '{1}'; expected its own",
+                      kRoles[result].name, name);
     return llvm::Error::success();
   }
 
@@ -159,7 +180,7 @@ llvm::Error Call::checkOperand(const SwaOperand &operand) const {
   };
   if (form != Form::PerHead)
     return expect({I32, I64}, "'i32' or 'i64'");
-  if (operand.role == SwaSinkLogits)
+  if (operand.role == SwaSinkLogits || operand.role == SwaDSinkLogits)
     return expect({F16, BF16, F32}, "'f16', 'bf16' or 'f32'");
   return expect({F32}, "'f32'");
 }
@@ -221,6 +242,9 @@ int64_t Call::countSlots() const {
 }
 
 bool Call::isEmpty() const {
+  // Without queries there are still gradients to clear.
+  if (function == Function::Backward)
+    return false;
   const SwaArgument &rows =
       operands[function == Function::Append ? SwaK : SwaOut]->value;
   return llvm::is_contained(ArrayRef(rows.sizes, rows.rank), 0);
@@ -262,7 +286,8 @@ bool Call::isStatic(const SwaOperand &operand, int dim) const {
   case Form::Lse:
     return dim == operand.value.rank - 2;
   case Form::Partials:
-    return dim >= 3;
+    return dim >= 3 || operand.role == SwaLogitSums ||
+           (dim == 2 && operand.role == SwaKeySums && !operands[SwaKAnchor]);
   case Form::PerSequence:
   case Form::Table:
     return false;
@@ -405,6 +430,11 @@ LogicalResult Call::buildOp(ImplicitLocOpBuilder &b, const Target &target,
     AttentionOp::create(b, TypeRange(), arguments, properties);
     return success(properties.mask != nullptr);
   }
+  case Function::Backward: {
+    auto properties = getProperties<AttentionBackwardOp>(b);
+    AttentionBackwardOp::create(b, TypeRange(), arguments, properties);
+    return success(properties.mask != nullptr);
+  }
   case Function::Decode: {
     auto properties = getProperties<DecodeOp>(b);
     DecodeOp::create(b, TypeRange(), arguments, properties);
@@ -438,7 +468,8 @@ llvm::Expected<CallFunction> Call::buildFunction(const Target &target) const {
   SmallVector<Type> types;
   for (const SwaOperand &operand : getPresent())
     types.push_back(getType(context.get(), operand));
-  constexpr StringLiteral kNames[] = {"attention", "decode", "append"};
+  constexpr StringLiteral kNames[] = {"attention", "decode", "append",
+                                      "attention_backward"};
   StringRef name = kNames[static_cast<size_t>(function)];
   auto func = func::FuncOp::create(b, name, b.getFunctionType(types, {}));
   b.setInsertionPointToStart(func.addEntryBlock());

@@ -36,7 +36,7 @@ private:
 };
 
 /// The op that a call runs.
-enum class Function : uint8_t { Attention, Decode, Append };
+enum class Function : uint8_t { Attention, Decode, Append, Backward };
 
 /// The least causal mask that shows whatever `options` show to some head.
 HeadMask<int64_t> getWidestMask(const SwaAttentionOptions &options);

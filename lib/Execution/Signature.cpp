@@ -14,7 +14,7 @@ using namespace mlir::swa;
 SmallVector<Operation *> mlir::swa::getWholeOps(func::FuncOp func) {
   SmallVector<Operation *> ops;
   func.walk([&](Operation *op) {
-    if (isa<AttentionOp, DecodeOp, AppendOp, linalg::MatmulOp>(op))
+    if (isa<AttentionOpInterface, AppendOp, linalg::MatmulOp>(op))
       ops.push_back(op);
   });
   return ops;
@@ -113,6 +113,7 @@ void Signature::addRoles(Operation *op) {
     Dimension &dim = parameters[*number].dims[extent.dim];
     dim.name = extent.name;
     dim.excess = extent.excess;
+    dim.mayBeEmpty = extent.name != "chunks";
     auto [source, isNew] =
         sources.try_emplace(extent.name, *number, extent.dim);
     if (!isNew)

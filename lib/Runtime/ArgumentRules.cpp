@@ -24,9 +24,10 @@ static Status checkSizes(const Argument &rule, const SwaArgument &array) {
     if (dim.size != ArgumentRules::kDynamic && array.sizes[index] != dim.size)
       return refuse(rule, "has ", dim.name, " ", count, "; expected ",
                     dim.size - dim.excess);
-    if (count < rule.least || count > rule.most)
-      return refuse(rule, "has ", dim.name, " ", count, "; expected ",
-                    rule.least, " to ", rule.most);
+    int64_t least = dim.mayBeEmpty ? rule.least : 1;
+    if (count < least || count > rule.most)
+      return refuse(rule, "has ", dim.name, " ", count, "; expected ", least,
+                    " to ", rule.most);
   }
   return {};
 }

@@ -53,8 +53,8 @@ static void transfer(Stream &stream, T &value) {
     each(name, least, most, isInteger, isArray, element, bytes, dims,
          isContiguous, isOutput);
   } else if constexpr (std::is_same_v<Plain, ArgumentRules::Dimension>) {
-    auto &[size, stride, name, excess] = value;
-    each(size, stride, name, excess);
+    auto &[size, stride, name, excess, mayBeEmpty] = value;
+    each(size, stride, name, excess, mayBeEmpty);
   } else if constexpr (std::is_same_v<Plain, ArgumentRules::Equality>) {
     auto &[argument, dim, sourceArgument, sourceDim] = value;
     each(argument, dim, sourceArgument, sourceDim);

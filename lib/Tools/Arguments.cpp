@@ -193,6 +193,8 @@ int64_t ArgumentMaker::getDefaultSize(StringRef name) {
     return 2;
   if (name == "anchors")
     return 37;
+  if (name == "chunks")
+    return 3;
   if (name != "q_len" && name != "kv_len")
     return 256;
   if (auto other = counts.find(name == "q_len" ? "kv_len" : "q_len");
@@ -200,7 +202,7 @@ int64_t ArgumentMaker::getDefaultSize(StringRef name) {
     return other->second;
 
   int64_t length = 0;
-  func.walk([&](AttentionOp op) {
+  func.walk([&](AttentionOpInterface op) {
     length = std::max(length, getTellingLength(op.getMask()));
   });
   return length;

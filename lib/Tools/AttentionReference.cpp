@@ -1,8 +1,6 @@
 //===- AttentionReference.cpp - Attention in float64 ----------------------===//
 
-#include "Reference.h"
-
-#include "swa/Dialect/SWA/IR/SWA.h"
+#include "AttentionReference.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/Parallel.h"
@@ -12,99 +10,7 @@
 
 using namespace mlir;
 using namespace mlir::swa;
-
-namespace {
-/// An array with a row for each sequence, position and head.
-struct Rows {
-  Rows() = default;
-  Rows(AttentionOp op, Value operand, ArrayRef<HostArgument> arguments)
-      : array(&getArray(operand, arguments)) {
-    ArrayRef<int64_t> strides = array->getStrides();
-    length = array->getSizes()[op.getLengthDim(operand)];
-    width = array->getSizes().back();
-    sequenceStride = strides.size() == 4 ? strides[0] : 0;
-    positionStride = strides[op.getLengthDim(operand)];
-    headStride = strides[op.getHeadDim(operand)];
-    stride = strides.back();
-  }
-
-  int64_t getOffset(int64_t sequence, int64_t position, int64_t head) const {
-    return sequence * sequenceStride + position * positionStride +
-           head * headStride;
-  }
-  int64_t getRowBytes() const {
-    return array ? width * getBytes(array->getType()) : 0;
-  }
-
-  const HostArray *array = nullptr;
-  int64_t length = 0, width = 0;
-  int64_t sequenceStride = 0, positionStride = 0, headStride = 0, stride = 0;
-};
-
-/// A row as both computations read it.
-struct Row {
-  explicit Row(int64_t width) : exact(width), plain(width) {}
-
-  void load(const Rows &rows, int64_t offset, double factor,
-            const FloatFormat &format) {
-    rows.array->loadRow(offset, rows.stride, exact);
-    if (factor == 1) {
-      llvm::copy(exact, plain.begin());
-      return;
-    }
-    for (auto [wide, narrow] : llvm::zip_equal(exact, plain))
-      narrow = format.round(wide *= factor);
-  }
-
-  std::vector<double> exact;
-  std::vector<float> plain;
-};
-
-struct Range {
-  int64_t size() const { return std::max<int64_t>(end - begin, 0); }
-  auto getIndices() const { return llvm::seq(begin, begin + size()); }
-
-  int64_t begin = 0, end = 0;
-};
-
-/// One sequence. Its ranges are along the length dimension of the arrays.
-struct Sequence {
-  Range queries;
-  /// The keys that exist. The mask counts from the first.
-  Range keys;
-  /// The position of the first query, counted likewise.
-  int64_t start;
-};
-
-class AttentionReference final : public Reference {
-public:
-  AttentionReference(AttentionOp op, ArrayRef<HostArgument> arguments);
-
-  ElementType getInputType() const override { return q.array->getType(); }
-  Work getWork() const override;
-  int64_t getNumRows() const override {
-    return isPacked ? q.length : q.length * std::ssize(sequences);
-  }
-  std::vector<ExpectedRows> compute(ArrayRef<int64_t> rows) const override;
-  void poisonUnseenInputs() const override;
-
-private:
-  double getEntry(Value operand, int64_t index, double otherwise) const;
-  std::array<Range, 2> getVisibleKeys(const Sequence &sequence, int64_t query,
-                                      int64_t kvHead) const;
-  std::array<Range, 2> getSeenKeys(const Sequence &sequence,
-                                   int64_t kvHead) const;
-  void computeRow(int64_t row, int64_t kvHead, int64_t firstSlot,
-                  MutableArrayRef<ExpectedRows> results) const;
-
-  mutable AttentionOp op;
-  ArrayRef<HostArgument> arguments;
-  bool isPacked;
-  int64_t qHeads, kvHeads;
-  Rows q, k, v, out, kAnchor, vAnchor;
-  std::vector<Sequence> sequences;
-};
-} // namespace
+using namespace mlir::swa::reference;
 
 /// Entry `index` of an operand that is a scalar, a list, or absent.
 double AttentionReference::getEntry(Value operand, int64_t index,
@@ -126,7 +32,7 @@ double AttentionReference::getEntry(Value operand, int64_t index,
                 : cast<IntegerAttr>(constant).getInt();
 }
 
-AttentionReference::AttentionReference(AttentionOp op,
+AttentionReference::AttentionReference(AttentionOpInterface op,
                                        ArrayRef<HostArgument> arguments)
     : op(op), arguments(arguments), isPacked(op.isPacked()),
       qHeads(op.getQHeads()), kvHeads(op.getKvHeads()),
@@ -145,12 +51,12 @@ AttentionReference::AttentionReference(AttentionOp op,
       return std::clamp<double>(getEntry(operand, index, otherwise), least,
                                 most);
     };
-    auto getSpan = [&](Value offsets, int64_t length) -> Range {
+    auto getSpan = [&](Value offsets, int64_t length) -> Span {
       int64_t begin = getClamped(offsets, b, 0, 0, length);
       return {begin, getClamped(offsets, b + 1, length, begin, length)};
     };
-    Range queries = getSpan(op.getCuSeqlensQ(), q.length);
-    Range stored = getSpan(op.getCuSeqlensK(), k.length);
+    Span queries = getSpan(op.getCuSeqlensQ(), q.length);
+    Span stored = getSpan(op.getCuSeqlensK(), k.length);
     int64_t kvLen =
         getClamped(op.getKvLen(), b, stored.size(), 0, stored.size());
     int64_t first = getClamped(op.getKvFirst(), b, 0, 0, kvLen);
@@ -162,9 +68,9 @@ AttentionReference::AttentionReference(AttentionOp op,
 }
 
 /// The sink tokens and the other keys that `query` sees, without overlap.
-std::array<Range, 2>
-AttentionReference::getVisibleKeys(const Sequence &sequence, int64_t query,
-                                   int64_t kvHead) const {
+std::array<Span, 2> AttentionReference::getVisibleKeys(const Sequence &sequence,
+                                                       int64_t query,
+                                                       int64_t kvHead) const {
   constexpr int64_t kFar = 8 * kMaxPosition;
   auto pick = [&](ArrayRef<int64_t> list, int64_t otherwise) {
     return list.empty() ? otherwise
@@ -176,9 +82,9 @@ AttentionReference::getVisibleKeys(const Sequence &sequence, int64_t query,
   if (mask.getCausal())
     end = std::min(end, p + 1);
 
-  Range sinks{0, std::min(end, pick(mask.getSinkTokens(), 0))};
-  Range near{std::max(sinks.size(), p - pick(mask.getWindow(), kFar) + 1),
-             std::min(end, p + pick(mask.getLookahead(), kFar) + 1)};
+  Span sinks{0, std::min(end, pick(mask.getSinkTokens(), 0))};
+  Span near{std::max(sinks.size(), p - pick(mask.getWindow(), kFar) + 1),
+            std::min(end, p + pick(mask.getLookahead(), kFar) + 1)};
   if (std::optional<int64_t> given = mask.getChunk()) {
     int64_t chunk = std::min(*given, kFar);
     int64_t chunkBegin = llvm::divideFloorSigned(p, chunk) * chunk;
@@ -186,23 +92,23 @@ AttentionReference::getVisibleKeys(const Sequence &sequence, int64_t query,
             std::min(near.end, chunkBegin + chunk)};
   }
   int64_t base = sequence.keys.begin;
-  return {Range{base, base + sinks.end},
-          Range{base + near.begin, base + near.end}};
+  return {Span{base, base + sinks.end},
+          Span{base + near.begin, base + near.end}};
 }
 
 /// The keys that any query of `sequence` sees. The windows of neighbouring
 /// queries touch, so each of the two kinds of key is one range.
-std::array<Range, 2> AttentionReference::getSeenKeys(const Sequence &sequence,
-                                                     int64_t kvHead) const {
-  std::array<Range, 2> seen;
+std::array<Span, 2> AttentionReference::getSeenKeys(const Sequence &sequence,
+                                                    int64_t kvHead) const {
+  std::array<Span, 2> seen;
   for (int64_t query : sequence.queries.getIndices())
     for (auto [hull, keys] :
          llvm::zip_equal(seen, getVisibleKeys(sequence, query, kvHead))) {
       if (keys.size() == 0)
         continue;
       hull = hull.size() == 0 ? keys
-                              : Range{std::min(hull.begin, keys.begin),
-                                      std::max(hull.end, keys.end)};
+                              : Span{std::min(hull.begin, keys.begin),
+                                     std::max(hull.end, keys.end)};
     }
   return seen;
 }
@@ -214,17 +120,17 @@ Work AttentionReference::getWork() const {
     int64_t kvHead = index % kvHeads;
     int64_t visible = sequence.queries.size() * kAnchor.length;
     for (int64_t query : sequence.queries.getIndices())
-      for (Range range : getVisibleKeys(sequence, query, kvHead))
+      for (Span range : getVisibleKeys(sequence, query, kvHead))
         visible += range.size();
     pairs += visible;
-    for (Range range : getSeenKeys(sequence, kvHead))
+    for (Span range : getSeenKeys(sequence, kvHead))
       keys += range.size();
     anchors += kAnchor.length;
   });
   double perRow = q.getRowBytes() + out.getRowBytes() + (op.getLse() ? 4 : 0);
   int64_t group = qHeads / kvHeads;
   return {2.0 * pairs * group * (q.width + v.width),
-          perRow * getNumRows() * qHeads +
+          perRow * AttentionReference::getNumRows() * qHeads +
               keys * (k.getRowBytes() + v.getRowBytes()) +
               anchors * (kAnchor.getRowBytes() + vAnchor.getRowBytes())};
 }
@@ -237,7 +143,7 @@ void AttentionReference::poisonUnseenInputs() const {
     llvm::BitVector unseen(k.length, true);
     for (const Sequence &sequence :
          isPacked ? ArrayRef(sequences) : ArrayRef(sequences[b]))
-      for (Range range : getSeenKeys(sequence, kvHead))
+      for (Span range : getSeenKeys(sequence, kvHead))
         unseen.reset(range.begin, range.end);
     for (const Rows *rows : {&k, &v})
       for (unsigned key : unseen.set_bits())
@@ -248,27 +154,7 @@ void AttentionReference::poisonUnseenInputs() const {
   });
 }
 
-/// Turns `scores` into weights, and returns the log of their denominator.
-template <typename T>
-static T softmax(MutableArrayRef<T> scores, T sinkLogit) {
-  T top = sinkLogit;
-  for (T score : scores)
-    top = std::max(top, score);
-  if (scores.empty())
-    return top;
-  T sum = std::exp(sinkLogit - top);
-  for (T &score : scores)
-    sum += score = std::exp(score - top);
-  for (T &score : scores)
-    score /= sum;
-  return top + std::log(sum);
-}
-
-/// Computes `row` for the query heads of `kvHead`. They are the rows of
-/// `results` from `firstSlot` on.
-void AttentionReference::computeRow(
-    int64_t row, int64_t kvHead, int64_t firstSlot,
-    MutableArrayRef<ExpectedRows> results) const {
+std::pair<int64_t, int64_t> AttentionReference::locateRow(int64_t row) const {
   int64_t query = isPacked ? row : row % q.length;
   int64_t b = row / q.length;
   if (isPacked)
@@ -277,19 +163,34 @@ void AttentionReference::computeRow(
                                 return sequence.queries.end <= query;
                               }) -
         sequences.begin();
+  return {b, query};
+}
 
-  struct Segment {
-    const Rows &k, &v;
-    Range keys;
-    double kScale = 1, vScale = 1;
-  };
-  SmallVector<Segment, 3> segments;
+std::vector<Segment> AttentionReference::getSegments(int64_t b, int64_t query,
+                                                     int64_t kvHead) const {
+  std::vector<Segment> segments;
   if (b < std::ssize(sequences) && query >= sequences[b].queries.begin) {
-    for (Range keys : getVisibleKeys(sequences[b], query, kvHead))
+    for (Span keys : getVisibleKeys(sequences[b], query, kvHead))
       segments.push_back({k, v, keys, getEntry(op.getKScale(), kvHead, 1),
                           getEntry(op.getVScale(), kvHead, 1)});
     segments.push_back({kAnchor, vAnchor, {0, kAnchor.length}});
   }
+  return segments;
+}
+
+int64_t AttentionReference::getLseOffset(Value operand, int64_t b,
+                                         int64_t query, int64_t qHead) const {
+  return getArray(operand, arguments)
+      .getOffset(((isPacked ? 0 : b) * qHeads + qHead) * q.length + query);
+}
+
+/// Computes `row` for the query heads of `kvHead`. They are the rows of
+/// `results` from `firstSlot` on.
+void AttentionReference::computeRow(
+    int64_t row, int64_t kvHead, int64_t firstSlot,
+    MutableArrayRef<ExpectedRows> results) const {
+  auto [b, query] = locateRow(row);
+  std::vector<Segment> segments = getSegments(b, query, kvHead);
 
   struct Head {
     Row query;
@@ -332,10 +233,7 @@ void AttentionReference::computeRow(
       continue;
     results[1].exact[slot] = exactLse;
     results[1].plain[slot] = plainLse;
-    results[1].offsets[slot] =
-        getArray(op.getLse(), arguments)
-            .getOffset(((isPacked ? 0 : b) * qHeads + qHead) * q.length +
-                       query);
+    results[1].offsets[slot] = getLseOffset(op.getLse(), b, query, qHead);
   }
 
   Row value(v.width);
@@ -364,10 +262,10 @@ AttentionReference::compute(ArrayRef<int64_t> rows) const {
     return cast<BlockArgument>(operand).getArgNumber();
   };
   std::vector<ExpectedRows> results;
-  results.emplace_back(numberOf(op.getOut()), /*isLogarithm=*/false,
+  results.emplace_back(numberOf(op.getOut()), Measured::Result,
                        rows.size() * qHeads, out.width, out.stride);
   if (op.getLse())
-    results.emplace_back(numberOf(op.getLse()), /*isLogarithm=*/true,
+    results.emplace_back(numberOf(op.getLse()), Measured::Logarithm,
                          rows.size() * qHeads, 1, 1);
   llvm::parallelFor(0, rows.size() * kvHeads, [&](size_t index) {
     computeRow(rows[index / kvHeads], index % kvHeads,

@@ -1,6 +1,7 @@
 swa_add_component(SWATools
   Arguments.cpp
   AttentionReference.cpp
+  BackwardReference.cpp
   CompileMain.cpp
   GPURunner.cpp
   HostArray.cpp
@@ -14,6 +15,7 @@ swa_add_component(SWATools
 
 # The references are of no use unless they are fast, whatever the build type.
 set_source_files_properties(
-  AttentionReference.cpp HostArray.cpp Reference.cpp Verdict.cpp
+  AttentionReference.cpp BackwardReference.cpp HostArray.cpp Reference.cpp
+  Verdict.cpp
   PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_options(SWATools PRIVATE -fopenmp-simd)

@@ -54,7 +54,7 @@ public:
   std::vector<ExpectedRows> compute(ArrayRef<int64_t> rows) const override {
     const auto &[a, b, c] = operands;
     int64_t width = sizes[N];
-    ExpectedRows result(output, /*isLogarithm=*/false, rows.size(), width,
+    ExpectedRows result(output, Measured::Result, rows.size(), width,
                         c.strides[N]);
     FloatFormat format(c.array->getType());
     llvm::parallelFor(0, rows.size(), [&](size_t index) {
@@ -98,7 +98,7 @@ Reference::get(Operation *op, ArrayRef<HostArgument> arguments) {
   if (!isa<func::FuncOp>(op->getParentOp()))
     return op->emitOpError() << "is nested in another op; a reference needs it "
                              << "directly in the function";
-  auto attention = dyn_cast<AttentionOp>(op);
+  bool attention = isa<AttentionOpInterface>(op);
   for (OpOperand &operand : op->getOpOperands()) {
     Value value = operand.get();
     auto type = dyn_cast<ShapedType>(value.getType());
@@ -112,8 +112,10 @@ Reference::get(Operation *op, ArrayRef<HostArgument> arguments) {
       return op->emitOpError() << "takes " << value.getType()
                                << "; a reference needs arrays of floats";
   }
-  if (attention)
-    return getAttentionReference(attention, arguments);
+  if (auto forward = dyn_cast<AttentionOp>(op))
+    return getAttentionReference(forward, arguments);
+  if (auto backward = dyn_cast<AttentionBackwardOp>(op))
+    return getBackwardReference(backward, arguments);
   return std::unique_ptr<Reference>(std::make_unique<MatmulReference>(
       cast<IndexingMapOpInterface>(op), arguments));
 }

@@ -14,19 +14,23 @@
 
 namespace mlir::swa {
 
+class AttentionBackwardOp;
 class AttentionOp;
+
+/// What an output is. Only the rows of a result are also judged as wholes.
+enum class Measured : uint8_t { Result, Logarithm, Gradient };
 
 /// Some rows of one output.
 struct ExpectedRows {
-  ExpectedRows(unsigned argument, bool isLogarithm, int64_t rows, int64_t width,
+  ExpectedRows(unsigned argument, Measured kind, int64_t rows, int64_t width,
                int64_t stride)
-      : argument(argument), isLogarithm(isLogarithm), width(width),
-        stride(stride), offsets(rows), exact(rows * width),
-        plain(rows * width) {}
+      : argument(argument), kind(kind), width(width), stride(stride),
+        offsets(rows), exact(rows * width), plain(rows * width) {}
 
   unsigned argument;
-  /// The output is `lse`, whose errors are judged one by one only.
-  bool isLogarithm;
+  Measured kind;
+  /// The error that the terms of a sum carry, however small the sum is.
+  double noise = 0;
   /// A row has `width` elements, `stride` apart, from its offset on.
   int64_t width, stride;
   std::vector<int64_t> offsets;
@@ -65,6 +69,8 @@ public:
 
 std::unique_ptr<Reference>
 getAttentionReference(AttentionOp op, ArrayRef<HostArgument> arguments);
+std::unique_ptr<Reference>
+getBackwardReference(AttentionBackwardOp op, ArrayRef<HostArgument> arguments);
 
 /// The array that `operand`, a function argument, stands for.
 const HostArray &getArray(Value operand, ArrayRef<HostArgument> arguments);

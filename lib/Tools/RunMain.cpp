@@ -171,7 +171,18 @@ LogicalResult Experiment::prepare(func::FuncOp reference) {
     return reference.emitOpError()
            << "has no 'swa.attention' or 'linalg.matmul' to verify against; "
            << "name a function that has one in --reference";
-  if (ops.size() > 1 && options.poison)
+  for (auto op : reference.getOps<AttentionBackwardOp>())
+    if (options.verify &&
+        llvm::none_of(reference.getOps<AttentionOp>(),
+                      [&](AttentionOp forward) {
+                        return forward.getOut() == op.getOut() &&
+                               forward.getLse() == op.getLse();
+                      }))
+      return op.emitOpError()
+             << "has no forward pass; --verify needs the "
+             << "'swa.attention' that writes its 'out' and 'lse'";
+  if (options.poison &&
+      llvm::count_if(ops, std::not_fn(llvm::IsaPred<AttentionBackwardOp>)) > 1)
     return reference.emitOpError()
            << "has " << ops.size() << " whole ops; --poison needs one";
   for (Operation *op : ops) {
@@ -313,7 +324,7 @@ static llvm::Error checkGPUFits(const Target &gpu, func::FuncOp func) {
   DiagnosticCollector diagnostics(func.getContext());
   if (failed(Chip::get(gpu.chip, func.getLoc())))
     return diagnostics.toError();
-  for (auto op : func.getOps<AttentionOp>())
+  for (auto op : func.getOps<AttentionOpInterface>())
     if (getElementTypeOrSelf(op.getQ()).isF32())
       return makeError("attention in f32 runs on the CPU only");
   return llvm::Error::success();

@@ -112,6 +112,8 @@ LogicalResult Source::findFunctions() {
 }
 
 static LogicalResult pinSchedule(func::FuncOp func, StringRef fields) {
+  bool isForQueries = fields.consume_front("dq:");
+  bool isForKeys = !isForQueries && fields.consume_front("dk:");
   std::string text = ("#swa.schedule<" + fields + ">").str();
   llvm::Expected<ScheduleAttr> parsed = [&]() -> llvm::Expected<ScheduleAttr> {
     DiagnosticCollector diagnostics(func.getContext());
@@ -125,12 +127,18 @@ static LogicalResult pinSchedule(func::FuncOp func, StringRef fields) {
   if (failed(schedule))
     return failure();
   bool found = false;
-  func.walk([&](AttentionOp op) {
-    op.setScheduleAttr(*schedule);
+  StringRef name = isForQueries || isForKeys
+                       ? AttentionBackwardOp::getOperationName()
+                       : AttentionOp::getOperationName();
+  func.walk([&](Operation *op) {
+    if (op->getName().getStringRef() != name)
+      return;
+    op->setAttr(isForKeys ? "key_schedule" : "schedule", *schedule);
     found = true;
   });
   if (!found)
-    return func.emitOpError() << "has no 'swa.attention' for --schedule to pin";
+    return func.emitOpError()
+           << "has no '" << name << "' for --schedule to pin";
   return success();
 }
 

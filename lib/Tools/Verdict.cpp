@@ -98,7 +98,7 @@ Verdict mlir::swa::judge(const HostArray &output, const ExpectedRows &expected,
       plainSquares += plain * plain;
     }
     // Where the plain result overflows, the bound on elements has to do.
-    if (expected.isLogarithm || std::isinf(plainSquares))
+    if (expected.kind != Measured::Result || std::isinf(plainSquares))
       continue;
     Measure row{std::sqrt(errorSquares),
                 2 * std::sqrt(plainSquares) +
@@ -110,8 +110,14 @@ Verdict mlir::swa::judge(const HostArray &output, const ExpectedRows &expected,
 
   // With large scores the plain result is far off, or overflows, and would
   // excuse anything. Our scores are f32, so they need no such excuse.
-  double most = expected.isLogarithm ? 1e-2 + kLeastPrecision * top : top / 20;
+  double most = expected.kind == Measured::Logarithm
+                    ? 1e-2 + kLeastPrecision * top
+                    : top / 20;
   double unit = std::max(format.getUlp(top), kLeastPrecision * top);
-  verdict.element.bound = std::min(2 * plainError + unit, most);
+  // A gradient may lie below the least number of its type.
+  most = expected.kind == Measured::Gradient ? std::max(most, unit) : most;
+  double multiple = expected.kind == Measured::Gradient ? 3 : 2;
+  verdict.element.bound =
+      std::min(multiple * plainError + unit, most) + expected.noise;
   return verdict;
 }

@@ -35,6 +35,8 @@ struct Verdict {
 /// Judges `output`. Its largest error may be twice that of the plain result,
 /// plus one unit in the last place of the largest value. A row's error norm may
 /// be twice the plain one, plus two units of precision times the row's norm.
+/// A gradient's largest error may be three times the plain one, plus that unit
+/// and its noise.
 Verdict judge(const HostArray &output, const ExpectedRows &expected,
               ElementType inputType);
 

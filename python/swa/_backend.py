@@ -3,7 +3,7 @@
 import abc
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from swa import _native
@@ -129,19 +129,31 @@ class Backend(abc.ABC):
         call: Callable[[Options, list[bytes], int], Sequence[str]] = _native.attention,
     ) -> tuple[Any, Any]:
         self.allocate(options, operands, return_lse)
-        out, stream = operands["out"], self.get_stream(operands["q"])
-        misfits = call(options, self.pack(operands), stream)
-        if misfits:
-            for name in misfits:
-                array = operands[name]
-                operands[name] = self._allocate_aligned(array)
-                if name != "out":
-                    operands[name][...] = array
-            if misfits := call(options, self.pack(operands), stream):
-                raise RuntimeError(f"the allocator misaligned the copy of '{misfits[0]}'")
-            if operands["out"] is not out:
-                out[...] = operands["out"]
+        out = operands["out"]
+        self.launch(call, options, operands, written=("out",))
+        if operands["out"] is not out:
+            out[...] = operands["out"]
         return out, operands.get("lse")
+
+    def launch(
+        self,
+        call: Callable[[Options, list[bytes], int], Sequence[str]],
+        options: Options,
+        operands: Operands,
+        written: Container[str],
+    ) -> None:
+        """Makes the call, after replacing the operands that the target cannot address."""
+        stream = self.get_stream(operands["q"])
+        misfits = call(options, self.pack(operands), stream)
+        if not misfits:
+            return
+        for name in misfits:
+            array = operands[name]
+            operands[name] = self._allocate_aligned(array)
+            if name not in written:
+                operands[name][...] = array
+        if misfits := call(options, self.pack(operands), stream):
+            raise RuntimeError(f"the allocator misaligned the copy of '{misfits[0]}'")
 
     def _allocate_aligned(self, like: Any) -> Any:
         """An array like `like` whose rows start at multiples of 16 bytes."""

@@ -19,6 +19,8 @@ ROLES = {
             *("sink_logits", "k_anchor", "v_anchor", "k_scale", "v_scale", "out", "lse"),
             *("page_table", "positions", "committed", "ancestors", "partials"),
             *("k_cache", "v_cache"),
+            *("d_out", "d_lse", "dq", "dk", "dv", "d_sink_logits", "dk_anchor", "dv_anchor"),
+            *("row_stats", "key_sums", "logit_sums"),
         )
     )
 }
@@ -63,7 +65,7 @@ class _Options(ctypes.Structure):
 FOLDER = Path(__file__).parent
 _library = ctypes.CDLL(str(FOLDER / "lib" / "libSWACompiler.so"))
 _CALL = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
-_library.swaAttention.argtypes = (*_CALL, ctypes.c_void_p)
+_library.swaAttention.argtypes = _library.swaAttentionBackward.argtypes = (*_CALL, ctypes.c_void_p)
 _library.swaDecode.argtypes = _library.swaAppend.argtypes = (*_CALL, ctypes.c_bool, ctypes.c_void_p)
 _library.swaCountSegments.argtypes = (ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _library.swaCountSegments.restype = ctypes.c_int64
@@ -133,6 +135,10 @@ def _run(function: Any, options: Options, operands: list[bytes], *rest: int) -> 
 
 def attention(options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
     return _run(_library.swaAttention, options, operands, stream)
+
+
+def backward(options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
+    return _run(_library.swaAttentionBackward, options, operands, stream)
 
 
 def decode(ring: bool, options: Options, operands: list[bytes], stream: int) -> Sequence[str]:

@@ -54,7 +54,7 @@ def flash_swda_with_sink(
     is_causal: bool = True,
     scale: float | None = None,
 ) -> Array:
-    """Attention with a window, sink tokens and grouped heads. It has no gradients yet."""
+    """Attention with a window, sink tokens and grouped heads."""
     return attention(
         q,
         k,

@@ -1,4 +1,4 @@
-"""PyTorch tensors, and the operators `torch.ops.swa.attention`, `decode` and `append`.
+"""PyTorch tensors, and the operators under `torch.ops.swa`.
 
 Importing this module registers the operators. `swa.attention` does that when it first meets a
 tensor, and so does `import swa` after `import torch`.
@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
+from swa import _gradients
 from swa._backend import POSITIONS, SCALES, Backend, Operands
 from swa._native import HOST, ROLES, pack_address, pack_layout, pack_scalar
 from swa._options import Options, is_integer
@@ -146,6 +147,11 @@ class _PyTorch(Backend):
 
         if _runs_directly(operands, "out"):
             return self.run(options, operands, return_lse)
+        # The backward pass reads `lse`.
+        return_lse = return_lse or (
+            torch.is_grad_enabled()
+            and any(x.requires_grad for x in operands.values() if isinstance(x, Tensor))
+        )
         return _deliver(
             operands, *torch.ops.swa.attention(*_flatten(options, operands, return_lse))
         )
@@ -251,16 +257,68 @@ def _append(*arguments: Any) -> None:
     Backend.append(BACKEND, options, operands, ring=arguments[3])
 
 
-def _backward(context: object, *gradients: Tensor) -> NoReturn:
-    raise NotImplementedError(
-        "swa.attention has no gradients yet; call it under torch.no_grad() or on detached tensors"
-    )
-
-
 torch.library.impl("swa::attention", "default", _run)
 torch.library.register_fake("swa::attention", _infer)
-torch.library.register_autograd("swa::attention", _backward)
 torch.library.impl("swa::decode", "default", _decode)
 torch.library.register_fake("swa::decode", lambda *arguments: _infer(*arguments[4:]))
 torch.library.impl("swa::append", "default", _append)
 torch.library.register_fake("swa::append", lambda *arguments: None)
+
+
+# The backward operator returns the gradients of the inputs that are present, in their order.
+
+torch.library.define(
+    "swa::attention_backward",
+    f"(Tensor out, Tensor lse, Tensor d_out, Tensor? d_lse, Tensor q, {_ARGUMENTS}) -> Tensor[]",
+    tags=_TAGS,
+)
+
+
+def _run_backward(
+    out: Tensor, lse: Tensor, d_out: Tensor, d_lse: Tensor | None, *arguments: Any
+) -> list[Tensor]:
+    options, operands, _ = _unflatten(arguments)
+    operands |= {"out": out, "lse": lse.contiguous(), "d_out": d_out}
+    if d_lse is not None:
+        operands["d_lse"] = d_lse.contiguous()
+    return _gradients.compute(BACKEND, options, operands)
+
+
+def _infer_backward(*arguments: Any) -> list[Tensor]:
+    return list(_gradients.allocate(BACKEND, _unflatten(arguments[4:])[1]).values())
+
+
+def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
+    ctx.save_for_backward(*output, *inputs[: len(_TENSORS)])
+    ctx.settings = inputs[len(_TENSORS) :]
+    ctx.set_materialize_grads(False)
+
+
+def _differentiate(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Any, ...]:
+    out, lse, *tensors = ctx.saved_tensors
+    *settings, has_lse = ctx.settings
+    for name, is_wanted in zip(_TENSORS, ctx.needs_input_grad, strict=False):
+        if is_wanted and name not in _gradients.NAMES:
+            raise ValueError(f"'{name}' requires a gradient; expected a constant")
+    if not has_lse:
+        with torch.no_grad():
+            lse, d_lse = torch.ops.swa.attention(*tensors, *settings, True)[1], None
+    d_out = torch.zeros_like(out) if d_out is None else d_out
+    found = iter(
+        torch.ops.swa.attention_backward(out, lse, d_out, d_lse, *tensors, *settings, True)
+    )
+    gradients = [
+        next(found) if name in _gradients.NAMES and tensor is not None else None
+        for name, tensor in zip(_TENSORS, tensors, strict=True)
+    ]
+    return (*gradients, *[None] * len(ctx.settings))
+
+
+def _refuse_second_order(*arguments: Any) -> NoReturn:
+    raise NotImplementedError("swa.attention has no gradients of its gradients")
+
+
+torch.library.impl("swa::attention_backward", "default", _run_backward)
+torch.library.register_fake("swa::attention_backward", _infer_backward)
+torch.library.register_autograd("swa::attention", _differentiate, setup_context=_save)
+torch.library.register_autograd("swa::attention_backward", _refuse_second_order)

@@ -41,6 +41,8 @@ def reference(q, k, v, dtype=torch.float64, **options):
     out = torch.empty(batch, q_len, q_heads, v.shape[-1], dtype=torch.float64)
     lse = torch.empty(batch, q_heads, q_len, dtype=torch.float64)
     q, k, v = (x.cpu().double() for x in (q, k, v))
+    logits = options.get("sink_logits")
+    logits = torch.as_tensor([-torch.inf] * q_heads if logits is None else logits).cpu()
     for b in range(batch):
         for h in range(q_heads):
             g = h // (q_heads // k.shape[2])
@@ -57,10 +59,14 @@ def reference(q, k, v, dtype=torch.float64, **options):
             scores = (scaled.to(dtype) @ keys.to(dtype).T).to(wide)
             if cap := options.get("softcap"):
                 scores = cap * torch.tanh(scores / cap)
-            logit = torch.full((q_len, 1), _entry(options.get("sink_logits"), h, -torch.inf))
+            logit = logits[h].expand(q_len, 1).to(wide)
             scores = torch.cat([scores.masked_fill(~seen, -torch.inf), logit], 1)
-            lse[b, h] = scores.logsumexp(1)
-            out[b, :, h] = scores.softmax(1).nan_to_num()[:, :-1].to(dtype) @ values.to(dtype)
+            # Empty rows stay out of the arithmetic, where their gradients would be NaN.
+            is_empty = scores.isneginf().all(1, keepdim=True)
+            scores = scores.masked_fill(is_empty, 0)
+            lse[b, h] = scores.logsumexp(1).masked_fill(is_empty[:, 0], -torch.inf)
+            weights = scores.softmax(1).masked_fill(is_empty, 0)
+            out[b, :, h] = weights[:, :-1].to(dtype) @ values.to(dtype)
     return out, lse
 
 

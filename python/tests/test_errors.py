@@ -95,10 +95,3 @@ def test_unknown_target(monkeypatch):
     monkeypatch.setenv("SWA_TARGET", "tpu")
     with pytest.raises(ValueError, match="SWA_TARGET is 'tpu'; expected 'auto', 'cpu' or 'sim'"):
         swa.attention(q, k, v)
-
-
-def test_gradients_are_refused():
-    out = swa.attention(q.clone().requires_grad_(), k, v)
-    assert torch.equal(out, swa.attention(q, k, v))
-    with pytest.raises(NotImplementedError, match="no gradients"):
-        out.sum().backward()

@@ -38,17 +38,38 @@ static bool isVisible(const Geometry &geometry, int64_t position, int64_t key) {
 static bool checkRow(const Geometry &geometry, int64_t position) {
   Keys sinkTokens = geometry.getSinkTokens(position);
   Keys band = geometry.getBand(position);
-  return llvm::all_of(llvm::seq(kAllKeys.begin, kAllKeys.end), [&](int64_t key) {
-    return contains(sinkTokens, key) + contains(band, key) ==
-           isVisible(geometry, position, key);
+  return llvm::all_of(
+      llvm::seq(kAllKeys.begin, kAllKeys.end), [&](int64_t key) {
+        return contains(sinkTokens, key) + contains(band, key) ==
+               isVisible(geometry, position, key);
+      });
+}
+
+/// The transpose gives each visible key this reader once, and no other key. The
+/// bounds of the readers grow with the key.
+static bool checkReaders(const Geometry &geometry, int64_t position) {
+  Keys positions{-2, 10};
+  return llvm::all_of(llvm::seq(-2, 12), [&](int64_t key) {
+    Keys readers = geometry.getBandReaders(key, positions);
+    Keys next = geometry.getBandReaders(key + 1, positions);
+    bool inBand =
+        contains(geometry.getAllBandKeys(), key) && contains(readers, position);
+    bool asSinkToken =
+        contains(geometry.getAllSinkTokens(), key) &&
+        contains(geometry.getSinkTokenReaders(key, positions), position);
+    return readers.begin <= next.begin && readers.end <= next.end &&
+           inBand + asSinkToken == (contains(positions, position) &&
+                                    isVisible(geometry, position, key));
   });
 }
 
 /// The seen runs hold every key that a row takes from them, and none that may
 /// be NaN.
-static bool checkSeenKeys(const Geometry &geometry, int64_t first, int64_t last) {
+static bool checkSeenKeys(const Geometry &geometry, int64_t first,
+                          int64_t last) {
   auto [aroundSinkTokens, aroundBand] = geometry.getSeenKeys(first, last);
-  for (int64_t key = geometry.keys.begin - 2; key < geometry.keys.end + 2; ++key) {
+  for (int64_t key = geometry.keys.begin - 2; key < geometry.keys.end + 2;
+       ++key) {
     bool asSinkToken = false, inBand = false;
     for (int64_t position = first; position <= last; ++position) {
       asSinkToken |= contains(geometry.getSinkTokens(position), key);
@@ -127,8 +148,8 @@ static std::vector<HeadMask<int64_t>> listMasks(ArrayRef<int64_t> bounds,
         masks.push_back({true, window, 0, chunk, sinks});
         for (auto reach : choices)
           masks.push_back({false, window,
-                           reach ? std::optional(*reach - 1) : std::nullopt, chunk,
-                           sinks});
+                           reach ? std::optional(*reach - 1) : std::nullopt,
+                           chunk, sinks});
       }
   return masks;
 }
@@ -137,7 +158,8 @@ static std::vector<HeadMask<int64_t>> listMasks(ArrayRef<int64_t> bounds,
                               int64_t position) {
   const HeadMask<int64_t> &mask = geometry.mask;
   llvm::errs() << llvm::formatv(
-      "wrong {0}: causal {1}, window {2}, lookahead {3}, chunk {4}, sink tokens "
+      "wrong {0}: causal {1}, window {2}, lookahead {3}, chunk {4}, sink "
+      "tokens "
       "{5}, keys {6} to {7}, position {8}\n",
       what, mask.causal, mask.window.value_or(-1), mask.lookahead.value_or(-1),
       mask.chunk.value_or(-1), mask.sinkTokens, geometry.keys.begin,
@@ -154,6 +176,8 @@ static void checkRows() {
           Geometry geometry{mask, {begin, end}};
           if (!checkRow(geometry, position))
             fail("row", geometry, position);
+          if (!checkReaders(geometry, position))
+            fail("readers", geometry, position);
           for (int64_t rows : {1, 2, 6})
             if (!checkSeenKeys(geometry, position, position + rows - 1))
               fail("seen keys", geometry, position);
@@ -175,7 +199,8 @@ static void checkSweeps() {
             SweepShape::get(mask, team, positions, keyTile, edgeTile, stagger);
         for (Keys keys : {Keys{0, 0}, Keys{0, 21}, Keys{5, 90}})
           for (int64_t first = -30; first <= 100; first += 5, ++checked)
-            if (Geometry geometry{mask, keys}; !checkSweep(geometry, shape, first))
+            if (Geometry geometry{mask, keys};
+                !checkSweep(geometry, shape, first))
               fail(llvm::formatv("sweep of {0} by {1}", team, positions).str(),
                    geometry, first);
       }

@@ -1,4 +1,7 @@
-"""Draws calls of `swa.attention`. In every list of choices the simplest comes first."""
+"""Draws calls of `swa.attention` and its gradients.
+
+In every list of choices the simplest comes first.
+"""
 
 from dataclasses import dataclass
 
@@ -34,10 +37,14 @@ class Function:
         return f"{keyword}({operands} : {', '.join(self.types[name] for name in names)})"
 
 
-def draw_mask(draw, kv_heads):
+def draw_mask(draw, kv_heads, most_sink_tokens):
+    """The mask, and the most sink tokens that it gives a head."""
+    drawn = {"sink_tokens": [0]}
+
     def per_head(name, choices):
         count = kv_heads if draw.flag(f"{name} per head", 0.2) else 1
         entries = [str(draw.pick(f"{name} {head}", choices)) for head in range(count)]
+        drawn[name] = entries
         return f"{name} = " + (entries[0] if count == 1 else f"[{', '.join(entries)}]")
 
     causal = not draw.flag("not causal", 0.3)
@@ -49,11 +56,13 @@ def draw_mask(draw, kv_heads):
     if draw.flag("chunk", 0.15):
         fields.append(f"chunk = {draw.pick('chunk size', [*SPANS, INT32_MAX])}")
     if draw.flag("sink tokens", 0.5):
-        fields.append(per_head("sink_tokens", [4, 0, 1, 4, 8, 15, 16, 17, 70, 130, INT32_MAX]))
-    return f"#swa.mask<{', '.join(fields)}>"
+        counts = [4, 0, 1, 4, 8, 15, 16, 17, 70, 130, most_sink_tokens]
+        fields.append(per_head("sink_tokens", counts))
+    return f"#swa.mask<{', '.join(fields)}>", max(map(int, drawn["sink_tokens"]))
 
 
-def draw_schedule(draw, on_cpu, group):
+def draw_schedule(draw, on_cpu, group, sweep):
+    """`sweep` is the prefix that `--schedule` takes."""
     switch = ["false", "true"]
     choices = {
         "stagger": switch,
@@ -70,6 +79,12 @@ def draw_schedule(draw, on_cpu, group):
         choices |= dict.fromkeys(
             ["overlap", "take_turns", "query_in_registers", "in_place"], switch
         )
+    if sweep:
+        del choices["value_tile"]
+    if sweep == "dk:":
+        choices |= {"query_tile": [64, 32, 48, 96], "value_tile": [512, 16]}
+        choices.pop("query_in_registers", None)
+        choices["key_tile"] = [64, 16, 48] if on_cpu else [64]
     if not draw.flag("schedule", 0.6):
         return []
     return [
@@ -91,7 +106,7 @@ def draw_array(draw, on_cpu, name, element, sizes, dynamic):
         return f"{prefix}, strided<[{'?, ' * (len(sizes) - 1)}1]>>"
 
     # TMA needs rows that are contiguous and 16 bytes aligned. Nothing else does.
-    is_free = on_cpu or name == "lse"
+    is_free = on_cpu or name.endswith("lse")
     unit = 1 if is_free else 16 // BYTES[element]
     span = draw.pick(f"{name} inner stride", [1, 2]) if is_free else 1
     strides = []
@@ -129,16 +144,18 @@ def draw_positions(draw, function, name, ranges):
     return function.clause(name)
 
 
-def draw_attention(draw, on_cpu):
+def draw_attention(draw, on_cpu, gradients=False):
     element = draw.pick("type", ["bf16", "f16", *["f32"] * on_cpu])
     stored = element
-    if element != "f32" and draw.flag("fp8", 0.1):
+    if element != "f32" and not gradients and draw.flag("fp8", 0.1):
         stored = draw.pick("fp8 type", ["f8E4M3FN", "f8E5M2"])
     dims = [64, 16, 32, 48, 64, 80, 96, 128, 128, 192, 256]
     if on_cpu or stored == element:
         dims += [8, 24, 72, 120]
     dim = draw.pick("dim", dims)
-    v_dim = draw.pick("v_dim", [*dims, 320]) if draw.flag("own v_dim", 0.2) else dim
+    v_dim = dim
+    if draw.flag("own v_dim", 0.2):
+        v_dim = draw.pick("v_dim", dims if gradients else [*dims, 320])
     kv_heads = draw.pick("kv_heads", [1, 1, 2, 3])
     group = draw.pick("group", [1, 1, 2, 3, 4, 6, 8] + [16] * (kv_heads == 1))
     q_heads = kv_heads * group
@@ -205,14 +222,50 @@ def draw_attention(draw, on_cpu):
             function.add(name, f"memref<{count}xf32>" if count else "f32", factors)
             clauses.append(function.clause(name))
 
+    def add_lse(name):
+        shape, dynamic = ([q_heads, q_len], [1]) if is_packed else ([batch, q_heads, q_len], [0, 2])
+        function.add(name, draw_array(draw, on_cpu, name, "f32", shape, dynamic))
+
+    # Scratch has a row for each sink token.
+    mask, sink_tokens = draw_mask(draw, kv_heads, 400 if gradients else INT32_MAX)
+    backward = list(clauses)
     add_rows("out", element, q_len, q_heads, v_dim)
     clauses.append(function.clause("outs", "out"))
     outputs = ["out"]
-    if draw.flag("lse", 0.5):
-        shape, dynamic = ([q_heads, q_len], [1]) if is_packed else ([batch, q_heads, q_len], [0, 2])
-        function.add("lse", draw_array(draw, on_cpu, "lse", "f32", shape, dynamic))
+    if gradients or draw.flag("lse", 0.5):
+        add_lse("lse")
         clauses.append(function.clause("lse"))
         outputs.append("lse")
+
+    if gradients:
+        add_rows("d_out", element, q_len, q_heads, v_dim)
+        backward += [function.clause("forward", "out", "lse"), function.clause("d_out")]
+        if draw.flag("d_lse", 0.3):
+            add_lse("d_lse")
+            backward.append(function.clause("d_lse"))
+        add_rows("dq", element, q_len, q_heads, dim)
+        add_rows("dk", element, kv_len, kv_heads, dim)
+        add_rows("dv", element, kv_len, kv_heads, v_dim)
+        add_rows("row_stats", "bf16", q_len, q_heads, 16)
+        results = {"outs": ["dq", "dk", "dv"]}
+        has_anchors = "k_anchor" in function.types
+        if sink_tokens or has_anchors:
+            shape = f"{'?' if has_anchors else sink_tokens}x{2 * kv_heads}x{max(dim, v_dim)}"
+            function.add("key_sums", f"memref<?x?x{shape}xf32>")
+            sizes += f",chunks={draw.pick('chunks', [1, 2, 3, 9])}"
+        if "sink_logits" in function.types:
+            function.add("d_sink_logits", function.types["sink_logits"])
+            function.add("logit_sums", f"memref<{q_heads}x128xf32>")
+            results["d_sink_logits"] = ["d_sink_logits"]
+        if has_anchors:
+            add_rows("dk_anchor", element, anchors, kv_heads, dim)
+            add_rows("dv_anchor", element, anchors, kv_heads, v_dim)
+            results["d_anchors"] = ["dk_anchor", "dv_anchor"]
+        for keyword, names in results.items():
+            backward.append(function.clause(keyword, *names))
+            outputs += names
+        scratch = ("row_stats", "key_sums", "logit_sums")
+        backward += [function.clause(name) for name in scratch if name in function.types]
 
     attributes = []
     scale = dim**-0.5
@@ -233,14 +286,13 @@ def draw_attention(draw, on_cpu):
         # rounding dominates, and under a sink logit a whole row can be subnormal.
         gains = [gain for gain in gains if gain**2 * abs(scale) * dim**0.5 <= 10]
     options.append(f"--gain={draw.pick('gain', gains)}")
-    if schedule := draw_schedule(draw, on_cpu, group):
-        options.append(f"--schedule={','.join(schedule)}")
+    sweep = draw.pick("pinned sweep", ["dq:", "dk:"]) if gradients else ""
+    if schedule := draw_schedule(draw, on_cpu, group, sweep):
+        options.append(f"--schedule={sweep}{','.join(schedule)}")
 
     arguments = ",".join(f"\n    %{name}: {type}" for name, type in function.types.items())
-    operands = "".join(f"\n      {clause}" for clause in clauses)
-    source = f"""func.func @drawn({arguments}) {{
-  swa.attention {draw_mask(draw, kv_heads)}{operands}
-  return
-}}
-"""
-    return Case(source, options, outputs)
+    ops = {"attention": clauses}
+    if gradients:
+        ops["attention_backward"] = [*backward, clauses[-1]]
+    body = "".join("\n      ".join([f"\n  swa.{name} {mask}", *op]) for name, op in ops.items())
+    return Case(f"func.func @drawn({arguments}) {{{body}\n  return\n}}\n", options, outputs)

@@ -73,8 +73,8 @@ def draw_simulator(draw, target, run):
     ]
 
 
-def try_case(draw, target):
-    case = draw_attention(draw, on_cpu=target == "cpu")
+def try_case(draw, target, gradients):
+    case = draw_attention(draw, on_cpu=target == "cpu", gradients=gradients)
     options = [f"--target={target}", f"--seed={draw.integer('inputs', 0, 999)}", *case.options]
     unpinned = [option for option in options if not option.startswith("--schedule")]
     outcome = Outcome(schedule="chosen" if options == unpinned else "pinned")
@@ -114,15 +114,15 @@ def try_case(draw, target):
     return outcome
 
 
-def shrink(seed, target):
+def shrink(seed, target, gradients):
     """Makes each choice its simplest in turn, and keeps those changes that still fail."""
     draw = Draw(seed)
-    failure = try_case(draw, target).failure
+    failure = try_case(draw, target, gradients).failure
     tried = set()
     while name := next((name for name in draw.shrinkable if name not in tried), None):
         tried.add(name)
         simpler = Draw(seed, draw.simplest | {name})
-        if simpler_failure := try_case(simpler, target).failure:
+        if simpler_failure := try_case(simpler, target, gradients).failure:
             draw, failure = simpler, simpler_failure
     return failure
 
@@ -133,17 +133,18 @@ def main():
     parser.add_argument("--cases", type=int, default=100, help="how many to run")
     parser.add_argument("--first", type=int, default=0, help="the seed of the first")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--gradients", action="store_true", help="add the backward pass")
     parser.add_argument("--no-shrink", action="store_true", help="print failures as drawn")
     arguments = parser.parse_args()
-    target = arguments.target
+    target, gradients = arguments.target, arguments.gradients
 
     seeds = range(arguments.first, arguments.first + arguments.cases)
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        outcomes = list(pool.map(lambda seed: try_case(Draw(seed), target), seeds))
+        outcomes = list(pool.map(lambda seed: try_case(Draw(seed), target, gradients), seeds))
     failed = {seed: it.failure for seed, it in zip(seeds, outcomes, strict=True) if it.failure}
     for index, (seed, failure) in enumerate(failed.items()):
         if index < SHRUNK_FAILURES and not arguments.no_shrink:
-            failure = shrink(seed, target) or failure
+            failure = shrink(seed, target, gradients) or failure
         print(f"--- case {seed} fails:\n{failure}\n", flush=True)
 
     schedules = Counter(outcome.schedule for outcome in outcomes)

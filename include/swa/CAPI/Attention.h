@@ -30,7 +30,7 @@ typedef enum SwaStatus {
   SwaFailure,
 } SwaStatus;
 
-/* The operands of `swa.attention`, `swa.decode` and `swa.append`. */
+/* The operands of the whole ops. */
 typedef enum SwaRole {
   SwaQ,
   SwaK,
@@ -54,6 +54,17 @@ typedef enum SwaRole {
   SwaPartials,
   SwaKCache,
   SwaVCache,
+  SwaDOut,
+  SwaDLse,
+  SwaDq,
+  SwaDk,
+  SwaDv,
+  SwaDSinkLogits,
+  SwaDkAnchor,
+  SwaDvAnchor,
+  SwaRowStats,
+  SwaKeySums,
+  SwaLogitSums,
   SwaNumRoles,
 } SwaRole;
 
@@ -98,6 +109,11 @@ typedef struct SwaAttentionOptions {
  * CPU, or with SWA_TARGET=sim in the environment to the simulator. */
 SwaStatus swaAttention(const SwaAttentionOptions *options,
                        const SwaOperand *operands, size_t count, void *stream);
+
+/* Likewise, for the operands of `swa.attention_backward`. */
+SwaStatus swaAttentionBackward(const SwaAttentionOptions *options,
+                               const SwaOperand *operands, size_t count,
+                               void *stream);
 
 /* Likewise. `k` and `v` are the cache, and `ring` says that it is one. */
 SwaStatus swaDecode(const SwaAttentionOptions *options,

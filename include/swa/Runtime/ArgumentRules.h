@@ -26,6 +26,7 @@ struct ArgumentRules {
     /// What it counts, such as "q_len", and by how much its size exceeds that.
     std::string name;
     int64_t excess = 0;
+    bool mayBeEmpty = true;
   };
 
   struct Argument {

@@ -87,11 +87,12 @@ static std::optional<Fill> findFill(Operation *load) {
   return fill;
 }
 
-/// Whether `tile` is a left factor, or is read in a region below its own block.
+/// Whether `tile` is a left factor, or is read in a loop below its own block.
 static bool stays(Value tile) {
   return llvm::any_of(tile.getUsers(), [&](Operation *user) {
     auto dot = dyn_cast<DotOp>(user);
-    return user->getBlock() != tile.getParentBlock() ||
+    auto loop = user->getParentOfType<LoopLikeOpInterface>();
+    return (loop && loop.isDefinedOutsideOfLoop(tile)) ||
            (dot && dot.getLhs() == tile) ||
            (isa<SliceOp>(user) && stays(user->getResult(0)));
   });
@@ -121,11 +122,13 @@ static bool canReplace(StoreOp store, Fill fill, int64_t team) {
 }
 
 /// Roles agree on the order of the buffers and of the turns only if all members
-/// take the same path.
+/// take the same path. Without turns, a member may still skip products.
 static LogicalResult checkUniformPaths(GridOp grid,
-                                       const DenseSet<Operation *> &varying) {
+                                       const DenseSet<Operation *> &varying,
+                                       bool checksProducts) {
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
-    if (!isa<LoadOp, LoadRowsOp, StoreOp, DotOp>(op))
+    if (!isa<LoadOp, LoadRowsOp, StoreOp>(op) &&
+        !(checksProducts && isa<DotOp>(op)))
       return success();
     for (Operation *parent = op->getParentOp(); parent != grid;
          parent = parent->getParentOp())
@@ -143,9 +146,15 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
   RingPlan plan;
   if (grid.getTeam() > 1)
     addVarying(grid.getMember(), plan.varying);
-  grid.walk([&](AnyOp any) { addVarying(any, plan.varying); });
-  if (failed(checkUniformPaths(grid, plan.varying)))
+  // These may differ even between the warps of a member.
+  DenseSet<Operation *> divergent;
+  grid.walk([&](AnyOp any) { addVarying(any, divergent); });
+  bool takesTurns = grid.getScheduleAttr() &&
+                    grid.getScheduleAttr().getTakeTurns().value_or(false);
+  if (failed(checkUniformPaths(grid, plan.varying, takesTurns)) ||
+      failed(checkUniformPaths(grid, divergent, /*checksProducts=*/true)))
     return failure();
+  plan.varying.insert_range(divergent);
 
   int64_t stages = kDefaultStages, ownStages = kDefaultStages;
   if (ScheduleAttr schedule = grid.getScheduleAttr()) {
@@ -197,7 +206,11 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
     // wide one.
     int64_t wideStages = widens ? std::min(stages, kWidenedStages) : stages;
     fill->hasOwnRing = ownRing;
-    fill->ring = ownRing ? createRing(tile, ownStages, dealt, padded)
+    // The tiles of a sweep need the deeper ring even if each member has its
+    // own.
+    bool isSwept = isa<scf::ForOp>(load->getParentOp()) && !stays(fill->tile);
+    fill->ring = ownRing ? createRing(tile, isSwept ? wideStages : ownStages,
+                                      dealt, padded)
                          : getSharedRing(tile, wideStages, isKeys);
     if (widens)
       fill->narrowRing =

@@ -2,6 +2,8 @@
 
 #include "Kernel.h"
 
+#include "swa/Dialect/NVX/IR/NVX.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -99,7 +101,11 @@ static Replacement lowerLoad(const Lowering &l, LoadOp op) {
             });
         elements[index] = branch.getResult(0);
       });
-  return {vector::FromElementsOp::create(b, fragment, elements)};
+  Value tile = vector::FromElementsOp::create(b, fragment, elements);
+  // LLVM would move the first uses into the branches, to wait there in turn.
+  if (fragment.getElementType().isF32())
+    tile = nvx::PinOp::create(b, tile);
+  return {tile};
 }
 
 static Replacement lowerStore(const Lowering &l, StoreOp op) {

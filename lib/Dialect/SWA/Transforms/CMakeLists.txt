@@ -1,11 +1,17 @@
 swa_add_component(SWATransforms
   Cache.cpp
+  BackwardSchedule.cpp
   ChooseSchedule.cpp
   CostModel.cpp
   DecodeRows.cpp
   DecodeSchedule.cpp
   DecomposeSoftmax.cpp
+  Gradients.cpp
+  KeyGradients.cpp
+  KeyProgram.cpp
   KeySweep.cpp
+  LogitGradients.cpp
+  QueryGradients.cpp
   MergeSegments.cpp
   QueryTile.cpp
   RotateSweeps.cpp

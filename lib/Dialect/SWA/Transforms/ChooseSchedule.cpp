@@ -1,7 +1,7 @@
 //===- ChooseSchedule.cpp - Complete the schedule of each whole op --------===//
 
+#include "swa/Dialect/SWA/Transforms/BackwardSchedule.h"
 #include "swa/Dialect/SWA/Transforms/Passes.h"
-#include "swa/Dialect/SWA/Transforms/Schedule.h"
 
 namespace mlir::swa {
 #define GEN_PASS_DEF_CHOOSESCHEDULEPASS
@@ -21,6 +21,16 @@ static FailureOr<Schedule> choose(OpTy op, StringRef target) {
   return chooseForGPU(op, *chip);
 }
 
+static FailureOr<BackwardSchedule> choose(AttentionBackwardOp op,
+                                          StringRef target) {
+  if (target == "cpu")
+    return chooseBackwardForCPU(op);
+  FailureOr<Chip> chip = Chip::get(target, op.getLoc());
+  if (failed(chip))
+    return failure();
+  return chooseBackwardForGPU(op, *chip);
+}
+
 namespace {
 struct ChooseSchedule : swa::impl::ChooseSchedulePassBase<ChooseSchedule> {
   using Base::Base;
@@ -34,6 +44,13 @@ struct ChooseSchedule : swa::impl::ChooseSchedulePassBase<ChooseSchedule> {
     };
     getOperation()->walk([&](AttentionOp op) { complete(op); });
     getOperation()->walk([&](DecodeOp op) { complete(op); });
+    getOperation()->walk([&](AttentionBackwardOp op) {
+      FailureOr<BackwardSchedule> schedule = choose(op, target);
+      if (failed(schedule))
+        return signalPassFailure();
+      op.setScheduleAttr(schedule->queries.getAttr(op.getContext()));
+      op.setKeyScheduleAttr(schedule->keys.getAttr(op.getContext()));
+    });
   }
 };
 } // namespace

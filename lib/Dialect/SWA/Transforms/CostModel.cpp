@@ -181,20 +181,6 @@ double CostModel::getCycles(const Schedule &s) const {
   return cycles;
 }
 
-/// Replaces each schedule with one for each of `choices` of `field`, unless
-/// that is pinned.
-template <typename T>
-static void vary(std::vector<Schedule> &schedules, T Schedule::*field,
-                 std::optional<T> pinned, ArrayRef<T> choices) {
-  std::vector<Schedule> varied;
-  for (Schedule schedule : schedules)
-    for (T choice : pinned ? ArrayRef(*pinned) : choices) {
-      schedule.*field = choice;
-      varied.push_back(schedule);
-    }
-  schedules = std::move(varied);
-}
-
 /// Every schedule worth pricing that keeps `pinned`, without its stages.
 static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
                                            const CostModel &model) {
@@ -243,20 +229,29 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   return all;
 }
 
-FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
+LogicalResult swa::checkForGPU(AttentionOpInterface op) {
   if (Type element = getElementTypeOrSelf(op.getQ()); element.isF32())
     return op.emitOpError()
            << "'q' holds " << element << "; on a GPU, expected 'f16' or 'bf16'";
   ScheduleAttr pinned = op.getScheduleAttr();
   if (!pinned)
-    pinned = ScheduleAttr::get(op.getContext(), {}, {}, {}, {}, {}, {}, {}, {},
-                               {}, {}, {}, {}, {});
+    return success();
   if (int64_t rows = pinned.getQueryTile().value_or(kWarpgroupRows);
       rows != kWarpgroupRows || pinned.getHeads() > rows)
     return op.emitOpError()
            << "pins a 'query_tile' of " << rows << " rows with "
            << pinned.getHeads().value_or(1) << " 'heads'; on a "
            << "GPU, expected " << kWarpgroupRows << " rows and no more heads";
+  return success();
+}
+
+FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
+  if (failed(checkForGPU(op)))
+    return failure();
+  ScheduleAttr pinned = op.getScheduleAttr();
+  if (!pinned)
+    pinned = ScheduleAttr::get(op.getContext(), {}, {}, {}, {}, {}, {}, {}, {},
+                               {}, {}, {}, {}, {});
 
   // More stages hide no more latency.
   constexpr int64_t kMaxStages = 8;

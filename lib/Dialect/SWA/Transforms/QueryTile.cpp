@@ -29,7 +29,13 @@ Expr QueryTile::getRowPositions() const {
   return sequence.qStart + ownFirstQuery + row / schedule.heads;
 }
 
-Expr QueryTile::getRowHeads() const { return qHead + row % schedule.heads; }
+Expr QueryTile::loadSinkLogits() const {
+  Value list = op.getSinkLogits();
+  Type element = cast<ShapedType>(list.getType()).getElementType();
+  return Expr(b, GatherOp::create(b, getType(1, element), list,
+                                  qHead + row % schedule.heads))
+      .to(b.getF32Type());
+}
 
 RowBox QueryTile::getBox() const {
   return {.outer = {sequence.index},

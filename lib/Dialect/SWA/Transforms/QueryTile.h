@@ -25,9 +25,9 @@ public:
     return Expr::constant(b, getType(columns, b.getF32Type()), value);
   }
 
-  /// Each row's position, and its query head.
+  /// Each row's position, and its sink logit in f32.
   Expr getRowPositions() const;
-  Expr getRowHeads() const;
+  Expr loadSinkLogits() const;
 
   /// The first `columns` of the member's rows. Those past a packed sequence's
   /// own hold the next one's.

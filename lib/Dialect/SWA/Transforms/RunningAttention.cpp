@@ -71,12 +71,8 @@ std::pair<Expr, Expr> RunningAttention::normalize(ArrayRef<Value> state,
 
 void RunningAttention::finish(ArrayRef<Value> state) const {
   Value sinkLogits;
-  if (Value list = op.getSinkLogits()) {
-    Type element = cast<ShapedType>(list.getType()).getElementType();
-    Value logits =
-        GatherOp::create(b, tile.getType(1, element), list, tile.getRowHeads());
-    sinkLogits = Expr(b, logits).to(b.getF32Type());
-  }
+  if (op.getSinkLogits())
+    sinkLogits = tile.loadSinkLogits();
   auto [out, lse] = normalize(state, sinkLogits);
   tile.store(out.to(views.out.getElementType()), views.out);
   if (views.lse)

@@ -31,16 +31,16 @@ ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
                            takeTurns, queryInRegisters, inPlace);
 }
 
-FailureOr<Schedule> Schedule::of(AttentionOpInterface op) {
+FailureOr<Schedule> Schedule::of(Operation *op, ScheduleAttr attr) {
   Schedule schedule{};
-  schedule.pin(op.getScheduleAttr());
-  if (schedule.getAttr(op.getContext()) != op.getScheduleAttr())
-    return op.emitOpError() << "has no complete schedule; expected "
-                            << "'swa-choose-schedule' to have run";
+  schedule.pin(attr);
+  if (schedule.getAttr(op->getContext()) != attr)
+    return op->emitOpError() << "has no complete schedule; expected "
+                             << "'swa-choose-schedule' to have run";
   return schedule;
 }
 
-Schedule swa::chooseForCPU(AttentionOp op) {
+Schedule swa::chooseForCPU(AttentionOpInterface op) {
   // Rows are vector lanes, 16 at most to a register. Measured on Zen 5, at head
   // sizes 64 and 128: 64 rows by 48 keys fill whole blocks of registers, and
   // taller or wider tiles only waste more of a narrow band.

@@ -1,5 +1,6 @@
 //===- TileAttention.cpp - The tile program of the forward pass -----------===//
 
+#include "Gradients.h"
 #include "RunningAttention.h"
 
 #include "swa/Dialect/SWA/Transforms/Passes.h"
@@ -47,6 +48,10 @@ struct TileAttention : swa::impl::TileAttentionPassBase<TileAttention> {
   void runOnOperation() override {
     getOperation()->walk([&](AttentionOp op) {
       if (failed(tileAttention(op)))
+        signalPassFailure();
+    });
+    getOperation()->walk([&](AttentionBackwardOp op) {
+      if (failed(tileBackward(op)))
         signalPassFailure();
     });
   }

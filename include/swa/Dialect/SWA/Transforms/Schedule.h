@@ -14,8 +14,11 @@ struct Schedule {
   int64_t stages, queryStages;
   bool stagger, overlap, takeTurns, queryInRegisters, inPlace;
 
-  /// The schedule of `op`, which must be complete and fit the op's heads.
-  static FailureOr<Schedule> of(AttentionOpInterface op);
+  /// The schedule of `op`, or its attribute `attr`, which must be complete.
+  static FailureOr<Schedule> of(Operation *op, ScheduleAttr attr);
+  static FailureOr<Schedule> of(AttentionOpInterface op) {
+    return of(op, op.getScheduleAttr());
+  }
 
   /// Replaces the fields that `pinned` sets. `pinned` may be null.
   void pin(ScheduleAttr pinned);
@@ -28,11 +31,28 @@ struct Schedule {
   }
 };
 
+/// Replaces each schedule with one for each of `choices` of `field`, unless
+/// that is pinned.
+template <typename T>
+void vary(std::vector<Schedule> &schedules, T Schedule::*field,
+          std::optional<T> pinned, ArrayRef<T> choices) {
+  std::vector<Schedule> varied;
+  for (Schedule schedule : schedules)
+    for (T choice : pinned ? ArrayRef(*pinned) : choices) {
+      schedule.*field = choice;
+      varied.push_back(schedule);
+    }
+  schedules = std::move(varied);
+}
+
 /// The columns of a tile that holds a head of `size`; the rest are zeros.
 inline int64_t padHeadSize(int64_t size) { return countTiles(size, 32) * 32; }
 
 /// Completes the schedule of `op` for the CPU.
-Schedule chooseForCPU(AttentionOp op);
+Schedule chooseForCPU(AttentionOpInterface op);
+
+/// Checks that a GPU has the type of `op`, and the tile that its schedule pins.
+LogicalResult checkForGPU(AttentionOpInterface op);
 
 /// Completes the schedule of `op` with the cost model of `chip`, or reports
 /// that nothing with the pinned fields fits.

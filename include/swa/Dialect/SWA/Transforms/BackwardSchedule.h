@@ -1,0 +1,51 @@
+//===- BackwardSchedule.h - Schedules of the backward pass ------*- C++ -*-===//
+
+#ifndef SWA_DIALECT_SWA_TRANSFORMS_BACKWARDSCHEDULE_H
+#define SWA_DIALECT_SWA_TRANSFORMS_BACKWARDSCHEDULE_H
+
+#include "swa/Dialect/SWA/Transforms/Schedule.h"
+
+namespace mlir::swa {
+
+struct BackwardSchedule {
+  /// The sweep for `dq`, in which fields mean what they do going forward.
+  Schedule queries;
+  /// The sweep for `dk` and `dv`. A member's own tiles are `keyTile` keys and
+  /// values, which `queryStages` and `inPlace` then speak of. A step
+  /// takes `queryTile` queries; with `stagger`, each member takes its own.
+  Schedule keys;
+
+  /// The schedules of `op`, which must be complete.
+  static FailureOr<BackwardSchedule> of(AttentionBackwardOp op);
+};
+
+/// Complete the schedules of `op`, keeping the fields that they pin.
+BackwardSchedule chooseBackwardForCPU(AttentionBackwardOp op);
+FailureOr<BackwardSchedule> chooseBackwardForGPU(AttentionBackwardOp op,
+                                                 const Chip &chip);
+
+/// Whether a row's statistics can be addends of the products of keys and of
+/// values. Otherwise they take tiles of their own.
+bool foldsShift(AttentionBackwardOp op);
+inline bool foldsDelta(AttentionBackwardOp op) { return !op.getVScale(); }
+
+/// Whether the statistics get a grid of their own, since `out` would take the
+/// shared memory that the sweep for `dq` needs. That grid's schedule follows.
+bool makesStatisticsApart(AttentionBackwardOp op);
+Schedule getStatisticsSchedule(Schedule queries);
+
+/// Whether `dk` and `dv` take a sweep each: their columns together exceed
+/// `valueTile`.
+bool sumsApart(AttentionBackwardOp op, const Schedule &keys);
+
+/// The schedule of a sweep for `dv` alone. It loads no values, and spends their
+/// memory on longer steps.
+Schedule getValueSweepSchedule(AttentionBackwardOp op, Schedule keys);
+
+/// The schedule for sink tokens and anchors, which are few: a team of one, in
+/// no more memory than `keys` takes.
+Schedule getSharedKeySchedule(AttentionBackwardOp op, Schedule keys);
+
+} // namespace mlir::swa
+
+#endif // SWA_DIALECT_SWA_TRANSFORMS_BACKWARDSCHEDULE_H

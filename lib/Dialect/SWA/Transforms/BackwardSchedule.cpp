@@ -1,0 +1,331 @@
+//===- BackwardSchedule.cpp - Choose the schedules of the backward pass ---===//
+//
+// Each of the two sweeps is priced by itself, over every schedule that fits the
+// chip. A price is a soft maximum of the cycles that the tensor cores, one
+// warpgroup's chain of steps and the L2 cache need for a member's tile, with
+// constants of an H100.
+//
+//===----------------------------------------------------------------------===//
+
+#include "swa/Dialect/SWA/Transforms/BackwardSchedule.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::swa;
+
+static constexpr int64_t kStatsBytes = 2 * AttentionBackwardOp::kRowStats;
+/// More stages hide no more latency.
+static constexpr int64_t kMaxStages = 8;
+
+bool swa::foldsShift(AttentionBackwardOp op) {
+  // The shift is divided by the scale, which must not overflow it.
+  double scale = std::abs(op.getScaleOrDefault());
+  return !op.getSoftcapAttr() && !op.getKScale() && scale >= 0x1p-20 &&
+         scale <= 0x1p20;
+}
+
+bool swa::makesStatisticsApart(AttentionBackwardOp op) {
+  return max(op.getDim(), op.getVDim()) > 128;
+}
+
+Schedule swa::getStatisticsSchedule(Schedule queries) {
+  queries.team = 1;
+  queries.stages = 6;
+  queries.inPlace = false;
+  return queries;
+}
+
+bool swa::sumsApart(AttentionBackwardOp op, const Schedule &keys) {
+  return padHeadSize(op.getDim()) + padHeadSize(op.getVDim()) > keys.valueTile;
+}
+
+/// Tiles of two arrays alternate in one ring if they are equally wide.
+static int64_t getTilesPerStep(AttentionBackwardOp op) {
+  return padHeadSize(op.getDim()) == padHeadSize(op.getVDim()) ? 2 : 1;
+}
+
+Schedule swa::getValueSweepSchedule(AttentionBackwardOp op, Schedule keys) {
+  if (getTilesPerStep(op) == 1 || keys.stagger || keys.queryTile > 32)
+    return keys;
+  int64_t rowBytes = 2 * padHeadSize(op.getVDim());
+  int64_t freed = keys.team * keys.keyTile * keys.queryStages * rowBytes;
+  int64_t stages =
+      (keys.stages + freed / (keys.queryTile * (rowBytes + kStatsBytes))) / 2;
+  if (stages >= 4) {
+    keys.queryTile *= 2;
+    keys.stages = stages;
+  }
+  return keys;
+}
+
+Schedule swa::getSharedKeySchedule(AttentionBackwardOp op, Schedule keys) {
+  if (keys.stagger && keys.team > 1)
+    keys.stages =
+        min(keys.stages * keys.team * getTilesPerStep(op), kMaxStages);
+  keys.team = 1;
+  keys.queryStages = 1;
+  keys.inPlace = false;
+  return keys;
+}
+
+FailureOr<BackwardSchedule> BackwardSchedule::of(AttentionBackwardOp op) {
+  FailureOr<Schedule> queries = Schedule::of(op, op.getScheduleAttr());
+  if (failed(queries))
+    return failure();
+  FailureOr<Schedule> keys = Schedule::of(op, op.getKeyScheduleAttr());
+  if (failed(keys))
+    return failure();
+  return BackwardSchedule{*queries, *keys};
+}
+
+/// `schedule` with the fields of `pinned`, and as many heads as fill its tiles.
+static Schedule pinAndPack(AttentionBackwardOp op, Schedule schedule,
+                           ScheduleAttr pinned) {
+  schedule.pin(pinned);
+  schedule.heads = std::gcd(op.getGroup(), schedule.queryTile);
+  schedule.pin(pinned);
+  return schedule;
+}
+
+BackwardSchedule swa::chooseBackwardForCPU(AttentionBackwardOp op) {
+  // The transpose of the forward pass's tiles.
+  Schedule queries = chooseForCPU(op), keys = queries;
+  keys.team = 1;
+  keys.keyTile = 64;
+  keys.queryTile = 48;
+  keys.valueTile = kMaxHeadSize;
+  keys.stagger = keys.overlap = false;
+  return {queries, pinAndPack(op, keys, op.getKeyScheduleAttr())};
+}
+
+namespace {
+/// What a schedule takes of a multiprocessor.
+struct Needs {
+  /// For tiles, in each thread.
+  int64_t registers;
+  /// Shared memory that does not depend on `stages`, and that of each stage.
+  int64_t fixedBytes, stageBytes;
+  /// The stages that one step holds.
+  int64_t heldStages;
+};
+
+/// The work of a member on one of its own tiles.
+struct Work {
+  /// Steps, and the columns of their scores.
+  double steps, columns;
+  /// For each column: terms of products, and cycles of arithmetic.
+  double terms, arithmetic;
+  /// Its share of what the team loads and stores, and cycles of waiting for it.
+  double bytes, waits;
+};
+
+class BackwardModel {
+public:
+  BackwardModel(AttentionBackwardOp op, const Chip &chip)
+      : op(op), chip(chip), mask(getWidestMask(op.getMask())),
+        dim(padHeadSize(op.getDim())), vDim(padHeadSize(op.getVDim())) {}
+
+  FailureOr<Schedule> chooseForQueries();
+  FailureOr<Schedule> chooseForKeys();
+
+private:
+  using Estimate = std::pair<Needs, Work>;
+  Estimate estimateQueries(const Schedule &s);
+  Estimate estimateKeys(const Schedule &s);
+  FailureOr<Schedule>
+  chooseBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
+             Estimate (BackwardModel::*estimate)(const Schedule &));
+
+  bool slides() const { return mask.window && mask.lookahead; }
+  /// The keys of a row far from the ends; of an open band, a typical number.
+  int64_t getBand() const {
+    return min(slides() ? *mask.window + *mask.lookahead : kUnbounded,
+               min(mask.chunk.value_or(kUnbounded), 4096));
+  }
+  /// Of one row of the two arrays that pass through the rings, in each stage.
+  int64_t getStageRowBytes() { return 2 * (dim + vDim) / getTilesPerStep(op); }
+
+  AttentionBackwardOp op;
+  const Chip &chip;
+  HeadMask<int64_t> mask;
+  int64_t dim, vDim;
+};
+} // namespace
+
+BackwardModel::Estimate BackwardModel::estimateQueries(const Schedule &s) {
+  bool isApart = makesStatisticsApart(op);
+  SweepShape shape = s.getSweepShape(mask);
+  int64_t rows = s.team * s.queryTile, widest = max(s.keyTile, s.edgeTile);
+  int64_t ownRowBytes = 2 * (dim + vDim) + (isApart ? kStatsBytes : 2 * vDim);
+  // A team of one takes `out` through the ring of the values.
+  int64_t stageRows = max(max(s.keyTile, shape.getLoadedEdgeKeys()),
+                          s.team == 1 && !isApart ? s.queryTile : 0);
+  Needs needs{.registers = dim / 2 + widest +
+                           (s.queryInRegisters ? (dim + vDim) / 4 : 0) +
+                           (s.overlap ? widest / 4 : 0) +
+                           (op.getSoftcapAttr() ? widest / 2 : 0),
+              .fixedBytes = rows * (s.queryStages * ownRowBytes + kStatsBytes +
+                                    (s.inPlace ? 0 : 2 * dim)),
+              .stageBytes = stageRows * getStageRowBytes(),
+              .heldStages =
+                  getTilesPerStep(op) + s.overlap + (s.team == 1 && !isApart)};
+
+  HeadMask<int64_t> typical{true, getBand(), 0, std::nullopt, mask.sinkTokens};
+  Sweep<int64_t> sweep(shape, {typical, {0, 4 * kUnbounded}}, 2 * kUnbounded);
+  double tiles = sweep.getInteriorTiles() + sweep.getMaskedTiles();
+  double loaded = shape.getLoadedEdgeKeys() + tiles * s.keyTile;
+  bool isExposed = s.queryStages == 1 && (s.inPlace || !s.queryInRegisters);
+  return {needs,
+          {.steps = 1 + tiles,
+           .columns = s.edgeTile + tiles * s.keyTile,
+           .terms = 2.0 * dim + vDim,
+           .arithmetic = 8,
+           .bytes = loaded * 2 * (dim + vDim) / s.team +
+                    s.queryTile * (ownRowBytes + 2.0 * dim),
+           .waits = isExposed ? (s.inPlace ? 3500.0 : 2000.0) : 0}};
+}
+
+BackwardModel::Estimate BackwardModel::estimateKeys(const Schedule &s) {
+  bool isApart = sumsApart(op, s), isDealt = s.stagger && s.team > 1;
+  int64_t rowBytes = 2 * (dim + vDim);
+  int64_t scoreTiles = 2 + !foldsShift(op) + !foldsDelta(op);
+  Needs needs{.registers = (isApart ? max(dim, vDim) : dim + vDim) / 2 +
+                           scoreTiles * s.queryTile / 2 + 8,
+              .fixedBytes =
+                  s.team * s.keyTile * rowBytes * (s.queryStages + !s.inPlace),
+              .stageBytes =
+                  s.queryTile * (isDealt ? s.team * (rowBytes + kStatsBytes)
+                                         : getStageRowBytes() + kStatsBytes),
+              .heldStages = isDealt ? 1 : getTilesPerStep(op)};
+
+  auto countSteps = [&](int64_t keys) -> double {
+    return countTiles(getBand() - 1 + keys, s.queryTile / s.heads) *
+           op.getGroup() / s.heads;
+  };
+  // A member that skips a step leaves the other alone, at less than full rate.
+  double own = countSteps(s.keyTile);
+  double loaded = isDealt ? own * s.team : countSteps(s.keyTile * s.team);
+  double steps = isDealt ? own : (3 * own + loaded) / 4;
+  double columns = steps * s.queryTile, sweeps = isApart ? 2 : 1;
+  return {needs,
+          {.steps = sweeps * steps,
+           .columns = columns,
+           .terms = 2.0 * (dim + vDim) + 32 + (isApart ? dim + 16 : 0),
+           .arithmetic = 8 * sweeps,
+           .bytes = sweeps * loaded / s.team * s.queryTile *
+                        (rowBytes + kStatsBytes) +
+                    2.0 * s.keyTile * rowBytes,
+           .waits = s.queryStages == 1 ? sweeps * 3500 : 0}};
+}
+
+static double getCycles(const Schedule &s, const Needs &needs,
+                        const Work &work) {
+  double tensor = work.columns * work.terms / 32;
+  double chain = tensor + work.columns * work.arithmetic + 350 * work.steps +
+                 1500 + work.waits;
+  double stepsAhead = std::max(1.0 * s.stages / needs.heldStages - 1, 0.25);
+  double norm = 0;
+  for (double cycles :
+       {1.1 * tensor + 100 * work.steps, chain / s.team, work.bytes / 26,
+        1500 * work.steps / stepsAhead / s.team})
+    norm += std::pow(cycles, 5);
+  // Members wait for their own tiles together.
+  return std::pow(norm, 0.2) + work.waits / s.team / 2;
+}
+
+FailureOr<Schedule> BackwardModel::chooseBest(
+    ArrayRef<Schedule> candidates, ScheduleAttr pinned,
+    Estimate (BackwardModel::*estimate)(const Schedule &)) {
+  // What ptxas needs beside the tiles not to spill; barriers and alignment.
+  constexpr int64_t kSpareRegisters = 32, kSpareBytes = 3072;
+  std::optional<Schedule> best;
+  std::pair<int64_t, double> least;
+  for (Schedule s : candidates) {
+    s = pinAndPack(op, s, pinned);
+    if (s.heads > s.queryTile)
+      continue;
+    auto [needs, work] = (this->*estimate)(s);
+    int64_t room =
+        (chip.sharedBytes - kSpareBytes - needs.fixedBytes) / needs.stageBytes;
+    s.stages = min(room, kMaxStages);
+    s.pin(pinned);
+    if (s.stages > room || s.stages < needs.heldStages)
+      continue;
+    // Spills only cost speed, so pinned fields may force them.
+    std::pair price{max(needs.registers + kSpareRegisters -
+                            chip.splitRegisters(s.team).consumer,
+                        0),
+                    getCycles(s, needs, work)};
+    if (!best || price < least) {
+      best = s;
+      least = price;
+    }
+  }
+  if (!best)
+    return op.emitOpError()
+           << "pins " << pinned << "; expected tiles and stages "
+           << "that fit in the " << chip.sharedBytes
+           << " bytes of shared memory of " << chip.name;
+  return *best;
+}
+
+FailureOr<Schedule> BackwardModel::chooseForQueries() {
+  std::vector<Schedule> all(1);
+  all.front().queryTile = kWarpgroupRows;
+  all.front().valueTile = vDim;
+  auto tiles = {16L, 32L, 48L, 64L, 80L, 96L, 112L, 128L, 144L, 160L};
+  vary<int64_t>(all, &Schedule::team, std::nullopt, {1, 2, 3});
+  vary<int64_t>(all, &Schedule::keyTile, std::nullopt, tiles);
+  vary<int64_t>(all, &Schedule::edgeTile, std::nullopt, tiles);
+  vary<int64_t>(all, &Schedule::queryStages, std::nullopt, {1, 2});
+  for (bool Schedule::*field :
+       {&Schedule::stagger, &Schedule::queryInRegisters, &Schedule::inPlace})
+    vary<bool>(all, field, std::nullopt, {false, true});
+  return chooseBest(all, op.getScheduleAttr(), &BackwardModel::estimateQueries);
+}
+
+FailureOr<Schedule> BackwardModel::chooseForKeys() {
+  std::vector<Schedule> all(1);
+  all.front().keyTile = all.front().edgeTile = kWarpgroupRows;
+  all.front().inPlace = true;
+  // Three members have registers only for steps too short to repay their cost.
+  vary<int64_t>(all, &Schedule::team, std::nullopt, {1, 2});
+  vary<int64_t>(all, &Schedule::queryTile, std::nullopt,
+                {32, 48, 64, 80, 96, 128});
+  vary<int64_t>(all, &Schedule::valueTile, std::nullopt,
+                {dim + vDim, max(dim, vDim)});
+  vary<int64_t>(all, &Schedule::queryStages, std::nullopt, {1, 2});
+  if (slides())
+    vary<bool>(all, &Schedule::stagger, std::nullopt, {false, true});
+  return chooseBest(all, op.getKeyScheduleAttr(), &BackwardModel::estimateKeys);
+}
+
+FailureOr<BackwardSchedule> swa::chooseBackwardForGPU(AttentionBackwardOp op,
+                                                      const Chip &chip) {
+  if (failed(checkForGPU(op)))
+    return failure();
+  BackwardModel model(op, chip);
+  FailureOr<Schedule> queries = model.chooseForQueries();
+  if (failed(queries))
+    return failure();
+  FailureOr<Schedule> keys = model.chooseForKeys();
+  if (failed(keys))
+    return failure();
+  if (keys->keyTile != kWarpgroupRows || keys->queryTile % 16 != 0)
+    return op.emitOpError()
+           << "pins " << op.getKeyScheduleAttr() << " for the keys; on a GPU, "
+           << "expected a 'key_tile' of " << kWarpgroupRows
+           << " and a 'query_tile' that is a multiple of 16";
+  // ptxas 13.0 overwrites a left factor that waits in registers for the next
+  // step, if the loop makes another of the same shape: keys and weights, when a
+  // step has `dim` queries. The selectors of the statistics have 16 columns.
+  if (keys->queryInRegisters ||
+      keys->queryTile == AttentionBackwardOp::kRowStats)
+    return op.emitOpError()
+           << "pins " << op.getKeyScheduleAttr() << " for the keys; on a GPU, "
+           << "expected no 'query_in_registers' and a 'query_tile' above 16";
+  return BackwardSchedule{*queries, *keys};
+}

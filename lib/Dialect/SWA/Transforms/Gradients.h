@@ -1,0 +1,113 @@
+//===- Gradients.h - The tile programs of the backward pass -----*- C++ -*-===//
+//
+// No two points of a grid write one element, and every sum has a fixed order:
+//
+//   1. A grid over the queries sweeps the keys as the forward pass does. It
+//      sums `dq`, and leaves each row's statistics in `row_stats`.
+//   2. A grid over the keys sweeps the queries that see them, of all heads of
+//      the group, and sums `dk` and `dv`.
+//   3. Every query sees the sink tokens and the anchors. The program of step 2
+//      sums their gradients over chunks of queries, and a grid adds the chunks.
+//   4. Two small grids add up the rows' gradients of the sink logits.
+//
+// In step 2 a query is a column, so a thread would need the statistics of 16 or
+// more queries in each step. They enter through the tensor cores instead. A row
+// of `row_stats` holds each f32 statistic as three bf16 terms,
+//
+//     column    0 1 2    3 4 5    6 7 8    9 ... 15
+//               shift    -delta   logit    zeros
+//
+// and the product of a tile that is one in those three columns with these rows
+// is the statistic, repeated down each column. That is the addend of the next
+// product, so it takes no register and no addition.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SWA_LIB_DIALECT_SWA_TRANSFORMS_GRADIENTS_H
+#define SWA_LIB_DIALECT_SWA_TRANSFORMS_GRADIENTS_H
+
+#include "KeySweep.h"
+
+#include "swa/Dialect/SWA/Transforms/BackwardSchedule.h"
+
+namespace mlir::swa {
+
+/// The op, and views of its arrays.
+struct Backward : Views {
+  Backward(ImplicitLocOpBuilder &b, AttentionBackwardOp op);
+
+  Expr getI32(int64_t value) const {
+    return Expr::constant(b, b.getI32Type(), value);
+  }
+  Expr getZeros(int64_t rows, int64_t columns) const {
+    return Expr::constant(
+        b, RankedTensorType::get({rows, columns}, b.getF32Type()), 0);
+  }
+
+  ImplicitLocOpBuilder &b;
+  mutable AttentionBackwardOp op;
+  RowArray dOut, dLse, dq, dk, dv, dkAnchor, dvAnchor;
+  RowArray rowStats, keySums, logitSums;
+};
+
+/// The first of a statistic's columns of `row_stats`.
+enum class Statistic : uint8_t {
+  /// `-lse / ln 2`; divided by the rate, if `foldsShift`.
+  Shift = 0,
+  MinusDelta = 3,
+  /// The row's share of its sink logit's gradient.
+  Logit = 6,
+};
+
+/// Which of the columns of `rows` of `row_stats` hold `statistic`.
+Expr isColumnOf(ImplicitLocOpBuilder &b, int64_t rows, Statistic statistic);
+
+/// `row` with `value`, one f32 for each row, in the columns of `statistic`.
+Expr insertStatistic(ImplicitLocOpBuilder &b, Expr row, Statistic statistic,
+                     Expr value);
+Expr extractStatistic(ImplicitLocOpBuilder &b, Expr row, Statistic statistic);
+
+/// The arithmetic between the products, for tiles of either orientation.
+class ScoreGradient {
+public:
+  ScoreGradient(const Backward &pass, Expr kvHead, bool isAnchor);
+
+  /// The shift of a row, in the exponent of two, and as `row_stats` holds it.
+  static Expr getShift(Expr lse);
+  static Expr getStoredShift(AttentionBackwardOp op, Expr shift);
+
+  struct Weights {
+    Expr p;
+    /// The derivative of the cap, if there is one.
+    std::optional<Expr> slope;
+  };
+  /// From the products of queries and keys, which hold the stored shift unless
+  /// `shift` is given. `mask` hides exponents.
+  Weights getWeights(Expr products, std::optional<Expr> shift,
+                     function_ref<Expr(Expr)> mask) const;
+
+  /// `ds`, from the products of `d_out` and values, which hold `-delta` unless
+  /// that is given.
+  Expr getGradient(const Weights &weights, Expr products,
+                   std::optional<Expr> minusDelta) const;
+
+  /// f32 scalars: the factors of the stored keys and values.
+  Expr kScale, vScale;
+
+private:
+  mutable AttentionBackwardOp op;
+};
+
+/// Step 1.
+void buildQueryGradients(const Backward &pass, const Schedule &schedule);
+/// Steps 2 and 3.
+void buildKeyGradients(const Backward &pass, const Schedule &schedule);
+/// Step 4.
+void buildLogitGradients(const Backward &pass, const Schedule &schedule);
+
+/// Replaces `op` with the grids of all steps.
+LogicalResult tileBackward(AttentionBackwardOp op);
+
+} // namespace mlir::swa
+
+#endif // SWA_LIB_DIALECT_SWA_TRANSFORMS_GRADIENTS_H

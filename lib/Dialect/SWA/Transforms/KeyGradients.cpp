@@ -1,0 +1,189 @@
+//===- KeyGradients.cpp - The grids for dk and dv -------------------------===//
+
+#include "KeyProgram.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+/// Writes every row of `dk` or `dv`; those of sink tokens as zeros.
+static void buildBandGrid(const Backward &pass, const Schedule &schedule,
+                          KeyGradients wanted) {
+  GridShape shape{.axis = Axis::Keys,
+                  .positions = schedule.team * schedule.keyTile,
+                  .lanesPerKvHead = 1,
+                  .team = schedule.team,
+                  .schedule = schedule.getAttr(pass.op.getContext())};
+  buildSequenceGrid(pass.b, pass.op, shape, [&](const GridPoint &point) {
+    const Sequence &sequence = point.sequence;
+    KeyRows rows{
+        KeyKind::Band, sequence,
+        point.lane,    point.member,
+        point.first,   {sequence.qStart, sequence.qStart + sequence.qLen}};
+    KeyProgram program(pass, schedule, rows);
+    SmallVector<Value> sums = program.build(wanted);
+    RowBox box = program.getBox();
+    if (pass.op.isPacked())
+      box.within = {sequence.keyBase, sequence.keyBase + sequence.storedKeys};
+    for (auto [which, sum] : llvm::zip_equal(wanted, sums))
+      (which == DK ? pass.dk : pass.dv)
+          .store(pass.b, box, Expr(pass.b, sum).to(pass.q.getElementType()));
+  });
+}
+
+namespace {
+/// The sink tokens or the anchors, and their place in `key_sums`.
+class SharedKeys {
+public:
+  SharedKeys(const Backward &pass, const Schedule &schedule, KeyKind kind);
+
+  /// Sums `wanted` over each chunk of queries.
+  void buildChunkGrid(KeyGradients wanted);
+  /// Adds the chunks, in order.
+  void buildSumGrid();
+
+private:
+  struct Point {
+    Sequence sequence;
+    /// Which of the `parts` it is; the KV head; the first of its keys.
+    Expr part, kvHead, first;
+  };
+  void buildGrid(Expr parts, function_ref<void(const Point &)> buildBody);
+  RowBox getSumsBox(const Point &point, Expr chunk, KeyGradient which) const;
+
+  ImplicitLocOpBuilder &b;
+  AttentionBackwardOp op;
+  const Backward &pass;
+  Schedule schedule;
+  KeyKind kind;
+  Expr chunks;
+  /// The rows of `key_sums` that they take.
+  Span slots;
+};
+} // namespace
+
+SharedKeys::SharedKeys(const Backward &pass, const Schedule &schedule,
+                       KeyKind kind)
+    : b(pass.b), op(pass.op), pass(pass),
+      schedule(getSharedKeySchedule(op, schedule)), kind(kind),
+      chunks(getSize(b, op.getKeySums(), 1)),
+      slots{pass.getI32(0), pass.getI32(op.getSinkTokens())} {
+  if (kind == KeyKind::Anchors)
+    slots = {slots.end, getSize(b, op.getKeySums(), 2)};
+}
+
+void SharedKeys::buildGrid(Expr parts,
+                           function_ref<void(const Point &)> buildBody) {
+  auto grid = GridOp::create(
+      b,
+      ValueRange{getBatch(b, op), parts, pass.getI32(op.getKvHeads()),
+                 countTiles(slots.end - slots.begin, schedule.keyTile)},
+      /*team=*/1, schedule.getAttr(b.getContext()));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(grid.getBody());
+  ValueRange point = grid.getPoint();
+  buildBody({readSequence(b, op, {b, point[0]}),
+             {b, point[1]},
+             {b, point[2]},
+             Expr(b, point[3]) * schedule.keyTile});
+}
+
+RowBox SharedKeys::getSumsBox(const Point &point, Expr chunk,
+                              KeyGradient which) const {
+  return {.outer = {point.sequence.index, chunk},
+          .position = slots.begin + point.first,
+          .positions = schedule.keyTile,
+          .head = point.kvHead * 2 + llvm::to_underlying(which),
+          .within = slots};
+}
+
+void SharedKeys::buildChunkGrid(KeyGradients wanted) {
+  buildGrid(chunks, [&](const Point &point) {
+    const Sequence &sequence = point.sequence;
+    int64_t positions = schedule.queryTile / schedule.heads;
+    Expr tiles = (countTiles(sequence.qLen, positions) + chunks - 1) / chunks;
+    auto getBound = [&](Expr chunk) {
+      return sequence.qStart +
+             min(min(chunk * tiles, countTiles(sequence.qLen, positions)) *
+                     positions,
+                 sequence.qLen);
+    };
+    KeyRows rows{kind,
+                 sequence,
+                 point.kvHead,
+                 pass.getI32(0),
+                 kind == KeyKind::Anchors ? point.first
+                                          : sequence.keys.begin + point.first,
+                 {getBound(point.part), getBound(point.part + 1)}};
+    SmallVector<Value> sums = KeyProgram(pass, schedule, rows).build(wanted);
+    for (auto [which, sum] : llvm::zip_equal(wanted, sums))
+      pass.keySums.store(b, getSumsBox(point, point.part, which), sum);
+  });
+}
+
+void SharedKeys::buildSumGrid() {
+  // There is little to add, so latency rules: narrow tiles make many points,
+  // and each step has the loads of several chunks in flight.
+  constexpr int64_t kColumns = 8, kChunksPerStep = 8;
+  int64_t columns = max(op.getDim(), op.getVDim());
+  buildGrid(pass.getI32(columns / kColumns), [&](const Point &point) {
+    Expr column = point.part * kColumns;
+    auto step = [&](Expr index, ArrayRef<Value> carried) {
+      SmallVector<Expr> terms;
+      for (int64_t term = 0; term < 2 * kChunksPerStep; ++term) {
+        RowBox box = getSumsBox(point, index * kChunksPerStep + term / 2,
+                                term % 2 == 0 ? DK : DV);
+        box.column = column;
+        terms.push_back(pass.keySums.load(b, box, schedule.keyTile, kColumns));
+      }
+      SmallVector<Value> sums(carried);
+      for (auto [number, term] : llvm::enumerate(terms))
+        sums[number % 2] = Expr(b, sums[number % 2]) + term;
+      return sums;
+    };
+    Value zeros = pass.getZeros(schedule.keyTile, kColumns);
+    SmallVector<Value> sums =
+        buildSteps(b, countTiles(chunks, kChunksPerStep), {zeros, zeros}, step);
+
+    const Sequence &sequence = point.sequence;
+    bool isAnchor = kind == KeyKind::Anchors;
+    Span keys = getExistingKeys(
+        kind, sequence, {buildHeadMask(b, op, point.kvHead), sequence.keys});
+    if (!isAnchor)
+      keys = {sequence.keyBase + keys.begin, sequence.keyBase + keys.end};
+    RowBox box{.outer = {sequence.index},
+               .position = keys.begin + point.first,
+               .positions = schedule.keyTile,
+               .head = point.kvHead,
+               .column = column,
+               .within = keys};
+    Type element = pass.q.getElementType();
+    (isAnchor ? pass.dkAnchor : pass.dk)
+        .store(b, box, Expr(b, sums[DK]).to(element));
+    (isAnchor ? pass.dvAnchor : pass.dv)
+        .store(b, box, Expr(b, sums[DV]).to(element));
+  });
+}
+
+void swa::buildKeyGradients(const Backward &pass, const Schedule &schedule) {
+  static constexpr KeyGradient kBoth[] = {DV, DK};
+  SmallVector<KeyGradients, 2> sweeps = {kBoth};
+  if (sumsApart(pass.op, schedule))
+    sweeps = {kBoth[0], kBoth[1]};
+
+  for (KeyGradients wanted : sweeps)
+    buildBandGrid(pass,
+                  llvm::is_contained(wanted, DK)
+                      ? schedule
+                      : getValueSweepSchedule(pass.op, schedule),
+                  wanted);
+  for (auto [kind, exists] :
+       {std::pair{KeyKind::SinkTokens, pass.op.getSinkTokens() > 0},
+        {KeyKind::Anchors, pass.op.getKAnchor() != nullptr}}) {
+    if (!exists)
+      continue;
+    SharedKeys keys(pass, schedule, kind);
+    for (KeyGradients wanted : sweeps)
+      keys.buildChunkGrid(wanted);
+    keys.buildSumGrid();
+  }
+}

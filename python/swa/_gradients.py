@@ -1,0 +1,63 @@
+"""The arrays of the backward pass, whose shapes `swa.attention_backward` documents."""
+
+from typing import Any
+
+from swa import _native
+from swa._backend import Backend, Operands
+from swa._options import Options
+
+#: The operands that have gradients, in the op's order, and the names of those.
+NAMES = {
+    "q": "dq",
+    "k": "dk",
+    "v": "dv",
+    "sink_logits": "d_sink_logits",
+    "k_anchor": "dk_anchor",
+    "v_anchor": "dv_anchor",
+}
+
+_ROW_STATS, _LOGIT_SUMS, _KEY_TILE = 16, 128, 64
+# Chunks are cut to keep an H100's multiprocessors busy for two rounds, or for eight where packed
+# sequences may be of any length. A shorter chunk would not repay its own cost.
+_POINTS, _PACKED_POINTS, _LEAST_CHUNK = 264, 1056, 256
+
+
+def allocate(backend: Backend, operands: Operands) -> Operands:
+    return {
+        gradient: backend.empty(operands[name], operands[name].shape, operands[name].dtype)
+        for name, gradient in NAMES.items()
+        if name in operands
+    }
+
+
+def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]:
+    """The gradients of the operands that are present. The forward pass has checked their shapes."""
+    q, k, v = operands["q"], operands["k"], operands["v"]
+    is_packed = "cu_seqlens_q" in operands
+    length, heads = (-3, -2) if options.layout == "bshd" or is_packed else (-2, -3)
+
+    # Sink tokens past the last key would only take scratch. Powers of two make few kernels.
+    most = 1 << k.shape[length].bit_length()
+    options = options._replace(sink_tokens=tuple(min(n, most) for n in options.sink_tokens))
+    shared_keys = max(options.sink_tokens, default=0)
+    if "k_anchor" in operands:
+        shared_keys += operands["k_anchor"].shape[1 if options.layout == "bshd" else 2]
+
+    library, gradients = backend.library, allocate(backend, operands)
+    scratch = {"row_stats": backend.empty(q, (*q.shape[:-1], _ROW_STATS), library.bfloat16)}
+    if "sink_logits" in operands:
+        scratch["logit_sums"] = backend.empty(q, (q.shape[heads], _LOGIT_SUMS), library.float32)
+    if shared_keys or "k_anchor" in operands:
+        batch = len(operands["cu_seqlens_q"]) - 1 if is_packed else q.shape[0]
+        points = max(batch * k.shape[heads] * -(-shared_keys // _KEY_TILE), 1)
+        chunks = min(
+            (_PACKED_POINTS if is_packed else _POINTS) // points, q.shape[length] // _LEAST_CHUNK
+        )
+        columns = max(k.shape[-1], v.shape[-1])
+        sizes = batch, max(chunks, 1), shared_keys, 2 * k.shape[heads], columns
+        scratch["key_sums"] = backend.empty(q, sizes, library.float32)
+
+    written = gradients | scratch
+    operands = operands | written
+    backend.launch(_native.backward, options, operands, written)
+    return [operands[name] for name in gradients]

@@ -1,0 +1,102 @@
+// RUN: swa-opt %s --swa-choose-schedule --swa-tile-attention --canonicalize --cse \
+// RUN:   --split-input-file --verify-diagnostics | FileCheck %s
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+
+// One grid for `dq` and the statistics, and one for `dk` and `dv`. The second
+// has one loop, in which a member skips the others' tiles and masks only ragged
+// ones. The statistics are the addends of its first two products.
+// CHECK-LABEL: func.func @two_grids
+// CHECK-SAME:    %[[DQ:[a-z0-9_]+]]: {{[^%]*}}, %[[DK:[a-z0-9_]+]]: {{[^%]*}}, %[[DV:[a-z0-9_]+]]: {{[^%]*}}, %[[STATS:[a-z0-9_]+]]: {{[^%]*}}) {
+// CHECK:       swa.grid
+// CHECK:         swa.store %{{[a-z0-9_]+}}, %[[DQ]][
+// CHECK:         swa.store %{{[a-z0-9_]+}}, %[[STATS]][
+// CHECK:       swa.grid
+// CHECK:         scf.for
+// CHECK:           %[[ROWS:[a-z0-9_]+]] = swa.load %[[STATS]][
+// CHECK:           scf.if
+// CHECK:             %[[SHIFT:[a-z0-9_]+]] = swa.dot %{{[a-z0-9_]+}}, %[[ROWS]] transposed
+// CHECK:             %[[DELTA:[a-z0-9_]+]] = swa.dot %{{[a-z0-9_]+}}, %[[ROWS]] transposed
+// CHECK:             swa.dot %{{[a-z0-9_]+}}, %{{[a-z0-9_]+}} transposed, %[[SHIFT]]
+// CHECK:             swa.dot %{{[a-z0-9_]+}}, %{{[a-z0-9_]+}} transposed, %[[DELTA]]
+// CHECK-NOT:         swa.mask
+// CHECK:             scf.if
+// CHECK:               swa.mask
+// CHECK-NOT:     scf.for
+// CHECK:         swa.store %{{[a-z0-9_]+}}, %[[DV]][
+// CHECK:         swa.store %{{[a-z0-9_]+}}, %[[DK]][
+// CHECK-NOT:   swa.grid
+// CHECK:       return
+func.func @two_grids(%q: !q, %lse: !lse, %dq: !q, %dk: !q, %dv: !q, %stats: !stats) {
+  swa.attention_backward #swa.mask<causal, window = 512> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%dq, %dk, %dv : !q, !q, !q)
+      row_stats(%stats : !stats) {key_schedule = #swa.schedule<team = 2, stagger = false>}
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf32>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+func.func @f32(%q: !q, %lse: !lse, %stats: !stats) {
+  // expected-error @below {{'q' holds 'f32'; on a GPU, expected 'f16' or 'bf16'}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats)
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+func.func @key_rows(%q: !q, %lse: !lse, %stats: !stats) {
+  // expected-error @below {{expected a 'key_tile' of 64}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {key_schedule = #swa.schedule<key_tile = 32>}
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+func.func @shared_memory(%q: !q, %lse: !lse, %stats: !stats) {
+  // expected-error @below {{expected tiles and stages that fit}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {key_schedule = #swa.schedule<query_tile = 256, stages = 16>}
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+func.func @value_tile(%q: !q, %lse: !lse, %stats: !stats) {
+  // expected-error @below {{has a 'value_tile' of 32 in 'schedule'; expected 64, all columns}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {schedule = #swa.schedule<value_tile = 32>}
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+func.func @keys_in_registers(%q: !q, %lse: !lse, %stats: !stats) {
+  // expected-error @below {{expected no 'query_in_registers'}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {key_schedule = #swa.schedule<query_in_registers = true>}
+  return
+}
