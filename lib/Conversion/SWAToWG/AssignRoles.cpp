@@ -66,14 +66,18 @@ static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
     points = points * max(Expr(b, size), 0);
   Expr fullRounds = points / blocks, rest = points % blocks;
   Expr lastPlace = getPlace(fullRounds);
-  Expr sharers = grid.getTeam() == 1
-                     ? zero + 1
-                     : min(blocks / max(rest, 1), grid.getTeam());
-  Expr lastOffset = lastPlace / sharers, lastIndex = lastPlace % sharers;
-  Expr lastWorkers = zero;
-  for (int64_t i = 0; i < static_cast<int64_t>(grid.getTeam()); ++i)
-    lastWorkers =
-        lastWorkers | select(equal(i % sharers, lastIndex), zero + (1 << i), 0);
+  // Trying each number of sharers divides only by constants, which is quicker.
+  Expr lastOffset = lastPlace, lastWorkers = zero - 1;
+  for (int64_t sharers = 2; sharers <= static_cast<int64_t>(grid.getTeam());
+       ++sharers) {
+    int64_t everyNth = 0;
+    for (int64_t bit = 0; bit < static_cast<int64_t>(grid.getTeam());
+         bit += sharers)
+      everyNth |= 1 << bit;
+    Expr fits = rest * sharers <= blocks;
+    lastOffset = select(fits, lastPlace / sharers, lastOffset);
+    lastWorkers = select(fits, everyNth << lastPlace % sharers, lastWorkers);
+  }
   SmallVector<Divisor> sizes;
   for (Value size : grid.getSizes())
     sizes.emplace_back(b, size);

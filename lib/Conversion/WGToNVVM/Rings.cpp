@@ -25,21 +25,20 @@ void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
         b, Kernel::toPointer(b, kernel.getAddress(b, offset)),
         getI32(b, arrivals), Value());
   };
-  // A warp initializes one barrier at a time, so the rings go to different
-  // ones.
-  for (size_t index = 0; index < rings.size(); ++index) {
-    wg::RingOp op = rings[index];
+  Expr thread = kernel.getThread(b);
+  for (auto [index, ringOp] : llvm::enumerate(rings)) {
+    wg::RingOp op = ringOp;
     const Ring &ring = kernel.getRing(op);
-    Expr thread = kernel.getThread(b);
-    Expr buffer =
-        (thread + kernel.getThreads() - index % 4 * 2 * kWarpThreads) %
-        kernel.getThreads();
-    buildIf(b, buffer < ring.buffers, [&] {
-      for (auto [seat, warps] : llvm::enumerate(ring.warps))
-        initialize(getBarrier(ring, buffer, seat + 1), warps);
+    // A warp initializes one barrier at a time, so each ring gets its own.
+    int64_t warp = index % (kernel.getThreads() / kWarpThreads);
+    buildIf(b, equal(kernel.getWarp(b), warp), [&] {
+      buildInOneLane(b, [&] {
+        for (int64_t buffer = 0; buffer < ring.buffers; ++buffer)
+          for (auto [seat, warps] : llvm::enumerate(ring.warps))
+            initialize(getBarrier(ring, getI32(b, buffer), seat + 1), warps);
+        initialize(ring.ownBarrier, 1);
+      });
     });
-    buildIf(b, equal(buffer, kWarpThreads),
-            [&] { initialize(ring.ownBarrier, 1); });
     if (op.getZeroed())
       buildLoop(b, thread * kChunkBytes, ring.buffers * ring.bufferBytes,
                 kernel.getThreads() * kChunkBytes, [&](Expr offset) {

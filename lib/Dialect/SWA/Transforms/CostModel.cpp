@@ -25,7 +25,7 @@ public:
   CostModel(AttentionOp op, const Chip &chip)
       : chip(chip), mask(getWidestMask(op.getMask())), qHeads(op.getQHeads()),
         group(qHeads / op.getKvHeads()), dim(padHeadSize(op.getDim())),
-        vDim(op.getVDim()),
+        vDim(op.getVDim()), hasAnchors(op.getKAnchor() != nullptr),
         isWidened(getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8),
         holdsMoreScalars(op.isPacked() || op.getQStart() || op.getKvLen() ||
                          op.getKvFirst() || op.getKScale() || op.getVScale() ||
@@ -57,7 +57,7 @@ private:
   const Chip &chip;
   HeadMask<int64_t> mask;
   int64_t qHeads, group, dim, vDim;
-  bool isWidened;
+  bool hasAnchors, isWidened;
   /// Whether bounds or factors differ from point to point, and so take
   /// registers.
   bool holdsMoreScalars;
@@ -110,12 +110,18 @@ CostModel::Work CostModel::getWork(const Schedule &s) const {
   Sweep<int64_t> sweep(shape, {typical, {0, 4 * kUnbounded}}, 2 * kUnbounded);
   double masked = sweep.getMaskedTiles();
   double tiles = sweep.getInteriorTiles() + masked;
-  if (isOpen)
+  // Where every row sees every key, lengths and anchors tend to be round.
+  constexpr int64_t kRoundAnchors = 128;
+  if (!mask.window && !mask.lookahead && !mask.chunk)
+    tiles = countTiles(open - s.edgeTile, s.keyTile);
+  else if (isOpen)
     tiles = 0.5 + static_cast<double>(max(open + s.team * shape.positions +
                                               mask.sinkTokens -
                                               shape.getLoadedEdgeKeys(),
                                           0)) /
                       s.keyTile;
+  if (hasAnchors)
+    tiles += countTiles(kRoundAnchors, s.keyTile);
   return {1 + tiles, s.edgeTile + tiles * s.keyTile,
           s.edgeTile + masked * s.keyTile,
           shape.getLoadedEdgeKeys() + tiles * s.keyTile};
@@ -192,12 +198,17 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
       heads.push_back(count);
   int64_t leastParts = countTiles(op.getVDim(), kMaxValueTile);
   valueTiles = {padHeadSize(countTiles(op.getVDim(), leastParts))};
-  if (op.getDim() > kMaxValueTile)
+  if (op.getDim() > kMaxValueTile || op.getExpectedQueries())
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   // A small call gains little from wider tiles, and waits longer for ptxas.
-  for (int64_t keys = 16; keys <= (op.getExpectedQueries() ? 128 : 192);
-       keys += 16)
+  // Tiles beyond 32 KiB leave a ring too few stages.
+  int64_t maxKeys = min(op.getExpectedQueries() ? 128 : 192,
+                        16384 / padHeadSize(op.getDim()));
+  for (int64_t keys = 16; keys <= maxKeys; keys += 16)
     keyTiles.push_back(keys);
+
+  if (std::optional<int64_t> keys = pinned.getKeyTile(); keys > maxKeys)
+    keyTiles.push_back(*keys);
 
   std::vector<Schedule> all = {Schedule{}};
   all.front().queryTile = kWarpgroupRows;
@@ -261,7 +272,8 @@ FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
   for (Schedule s : listSchedules(op, pinned, model)) {
     int64_t room = model.countStages(s);
     s.stages = pinned.getStages().value_or(min(room, kMaxStages));
-    s.takeTurns = pinned.getTakeTurns().value_or(s.overlap && s.team > 1);
+    s.takeTurns = pinned.getTakeTurns().value_or(s.overlap && s.team > 1 &&
+                                                 !s.queryInRegisters);
     if (s.stages > room || room == 0 ||
         (s.overlap && s.stages < 2 && !pinned.getStages()))
       continue;
@@ -280,11 +292,11 @@ FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
 
 std::optional<int64_t> swa::roundExpectedQueries(int64_t queries,
                                                  int64_t qHeads) {
-  // Classes end where the query tiles fill one, two, three or four warpgroups
-  // on each of an H100's multiprocessors, less a few for ragged ends.
-  constexpr int64_t kRowsPerClass = 128 * kWarpgroupRows, kClasses = 4;
-  int64_t index = max(countTiles(queries * qHeads, kRowsPerClass), 1);
-  if (index > kClasses)
-    return std::nullopt;
-  return max(index * kRowsPerClass / qHeads, 1);
+  // Classes end where the query tiles fill half, one, two, three or four
+  // warpgroups on each of an H100's multiprocessors, less a few for ragged
+  // ends.
+  for (int64_t tiles : {64, 128, 256, 384, 512})
+    if (queries * qHeads <= tiles * kWarpgroupRows)
+      return max(tiles * kWarpgroupRows / qHeads, 1);
+  return std::nullopt;
 }
