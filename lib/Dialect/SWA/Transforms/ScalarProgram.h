@@ -5,6 +5,8 @@
 
 #include "swa/Dialect/SWA/Utils/Expr.h"
 
+#include "mlir/IR/BuiltinTypes.h"
+
 namespace mlir::swa {
 
 /// `value` as an `i32`, if it is a literal.
