@@ -1,0 +1,38 @@
+// The kernels of the backward pass assemble with no spill and no C75xx message.
+
+// DEFINE: %{assemble} = swa-compile --chip=sm_90a --emit=cubin -v -o %t 2>&1
+// DEFINE: %{check} = FileCheck %s --implicit-check-not=C75 \
+// DEFINE:   --implicit-check-not='{{[1-9][0-9]*}} bytes spill'
+
+// RUN: %{assemble} %{examples}/training.mlir | %{check}
+// RUN: %{assemble} %s --entry=dim64 | %{check}
+// RUN: %{assemble} %s --entry=dim256 | %{check}
+
+// CHECK-COUNT-2: {{ }}0 bytes spill stores, 0 bytes spill loads
+
+!q64 = memref<?x?x16x64xbf16>
+!kv64 = memref<?x?x16x64xbf16>
+!lse64 = memref<?x16x?xf32>
+!stats64 = memref<?x?x16x16xbf16>
+!q256 = memref<?x?x16x256xbf16>
+!kv256 = memref<?x?x8x256xbf16>
+!lse256 = memref<?x16x?xf32>
+!stats256 = memref<?x?x16x16xbf16>
+
+func.func @dim64(%q: !q64, %k: !kv64, %v: !kv64, %out: !q64, %lse: !lse64,
+    %d_out: !q64, %dq: !q64, %dk: !kv64, %dv: !kv64, %stats: !stats64) {
+  swa.attention_backward #swa.mask<window = 65, lookahead = 64>
+      ins(%q, %k, %v : !q64, !kv64, !kv64) forward(%out, %lse : !q64, !lse64)
+      d_out(%d_out : !q64) outs(%dq, %dk, %dv : !q64, !kv64, !kv64)
+      row_stats(%stats : !stats64)
+  return
+}
+
+func.func @dim256(%q: !q256, %k: !kv256, %v: !kv256, %out: !q256, %lse: !lse256,
+    %d_out: !q256, %dq: !q256, %dk: !kv256, %dv: !kv256, %stats: !stats256) {
+  swa.attention_backward #swa.mask<causal, window = 1024>
+      ins(%q, %k, %v : !q256, !kv256, !kv256) forward(%out, %lse : !q256, !lse256)
+      d_out(%d_out : !q256) outs(%dq, %dk, %dv : !q256, !kv256, !kv256)
+      row_stats(%stats : !stats256)
+  return
+}
