@@ -121,3 +121,46 @@ func.func @used_after_handing_on(%a: memref<?x64xf16>, %n: i32) {
   }
   return
 }
+
+// -----
+
+!tile = tensor<64x64xf16>
+!sums = tensor<64x64xf32>
+// A member that skips a product still waits for its buffer and releases it.
+// CHECK-LABEL: gpu.func @swa_skipped_product
+// CHECK:         } consumers 2 {
+// CHECK:           wg.wait %[[BUFFER:.+]] :
+// CHECK-NEXT:      scf.if
+// CHECK:             wg.mma
+// CHECK:           }
+// CHECK-NEXT:      wg.release %[[BUFFER]]
+func.func @skipped_product(%a: memref<?x64xf16>, %n: i32) {
+  swa.grid (%i) in (%n) team %member of 2 {
+    %ones = arith.constant dense<1.0> : !tile
+    %zeros = arith.constant dense<0.0> : !sums
+    %rhs = swa.load %a[%i, %i] box [64, 64] : memref<?x64xf16> -> !tile
+    %due = arith.cmpi eq, %member, %i : i32
+    scf.if %due {
+      %product = swa.dot %ones, %rhs, %zeros : !tile, !tile -> !sums
+    }
+  }
+  return
+}
+
+// -----
+
+!tile = tensor<64x64xf16>
+!sums = tensor<64x64xf32>
+func.func @skipped_turn(%a: memref<?x64xf16>, %n: i32) {
+  swa.grid (%i) in (%n) team %member of 2 attributes {schedule = #swa.schedule<take_turns = true>} {
+    %ones = arith.constant dense<1.0> : !tile
+    %zeros = arith.constant dense<0.0> : !sums
+    %rhs = swa.load %a[%i, %i] box [64, 64] : memref<?x64xf16> -> !tile
+    %due = arith.cmpi eq, %member, %i : i32
+    scf.if %due {
+      // expected-error @below {{is inside 'scf.if', which depends on the member}}
+      %product = swa.dot %ones, %rhs, %zeros : !tile, !tile -> !sums
+    }
+  }
+  return
+}

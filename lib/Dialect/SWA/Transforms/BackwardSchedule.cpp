@@ -9,6 +9,8 @@
 
 #include "swa/Dialect/SWA/Transforms/BackwardSchedule.h"
 
+#include "CostModel.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 #include <numeric>
@@ -265,10 +267,7 @@ FailureOr<Schedule> BackwardModel::chooseBest(
     }
   }
   if (!best)
-    return op.emitOpError()
-           << "pins " << pinned << "; expected tiles and stages "
-           << "that fit in the " << chip.sharedBytes
-           << " bytes of shared memory of " << chip.name;
+    return refuseUnfit(op, pinned, chip);
   return *best;
 }
 

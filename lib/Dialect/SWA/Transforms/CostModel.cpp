@@ -8,7 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "swa/Dialect/SWA/Transforms/Schedule.h"
+#include "CostModel.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -283,10 +283,7 @@ FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
     }
   }
   if (!best)
-    return op.emitOpError()
-           << "pins " << pinned << "; expected tiles and stages "
-           << "that fit in the " << chip.sharedBytes
-           << " bytes of shared memory of " << chip.name;
+    return refuseUnfit(op, pinned, chip);
   return *best;
 }
 
