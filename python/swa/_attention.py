@@ -37,7 +37,7 @@ def gather_operands(
     required = {"q": q, "k": k, "v": v} | read_pair("anchors", anchors, "k_anchor", "v_anchor")
     backend, operands = prepare_operands(required, optional | {"page_table": page_table})
     # Paged keys start nowhere, so beside `kv_len` their offsets are not read.
-    if operands.keys() >= {"page_table", "cu_seqlens_q", "kv_len"}:
+    if page_table is not None and "cu_seqlens_q" in operands and "kv_len" in operands:
         operands.setdefault("cu_seqlens_k", operands["cu_seqlens_q"])
     return backend, operands
 
