@@ -28,13 +28,19 @@ public:
   /// Takes `tile` from `ring` instead of loading it.
   Value receive(Value tile, wg::RingOp ring);
 
-  /// Rewrites the ops of `block`, in order.
-  LogicalResult convert(Block *block);
+  /// Rewrites the ops of `role`, once all its tiles are received.
+  LogicalResult convertRole(Block *role) {
+    role->walk([&](DotOp dot) {
+      computedFactors.insert(dot.getLhsMutable().get().getType());
+    });
+    return convert(role);
+  }
 
   /// Waits for and releases every buffer.
   LogicalResult synchronize();
 
 private:
+  LogicalResult convert(Block *block);
   LogicalResult convert(DotOp dot);
   LogicalResult convert(scf::ForOp loop);
   void convert(SliceOp slice);
@@ -44,6 +50,8 @@ private:
 
   /// Whether a left factor that a loop reuses is read into registers once.
   bool lhsInRegisters;
+  /// The types of the left factors that are in registers anyway.
+  DenseSet<Type> computedFactors;
   /// The buffers that some block holds; not their slices.
   SmallVector<Value> buffers;
   DenseMap<Value, Value> reads;
@@ -110,7 +118,10 @@ LogicalResult ConsumerBuilder::convert(DotOp dot) {
               "f16, "
            << "bf16 or widened fp8, with a multiple of 8 rows of a multiple of "
            << "32 bytes";
-  if (lhsInRegisters)
+  // ptxas 13.0 can overwrite a left factor that waits in registers with another
+  // one of the same shape.
+  if (wg::BufferType lhs = getBufferType(dot.getLhsMutable().get());
+      lhs && lhsInRegisters && !computedFactors.contains(lhs.getTile()))
     read(dot.getLhsMutable());
   read(dot.getAccMutable());
 
@@ -280,7 +291,7 @@ LogicalResult swa::buildConsumer(const RoleCopy &role) {
   for (Drain drain : role.plan.drains)
     handOver(cast<StoreOp>(role.copy.lookup(drain.store.getOperation())),
              drain.ring, buffers.lookup(drain.replaces));
-  if (failed(builder.convert(role.block)))
+  if (failed(builder.convertRole(role.block)))
     return failure();
   if (failed(builder.synchronize()))
     return failure();

@@ -164,3 +164,31 @@ func.func @skipped_turn(%a: memref<?x64xf16>, %n: i32) {
   }
   return
 }
+
+// -----
+
+!array = memref<?x64xf16>
+!sums = tensor<64x64xf32>
+
+// ptxas can mix up two left factors of one shape in registers, so the loaded one
+// stays in shared memory. One of another shape is read.
+// CHECK-LABEL: gpu.func @swa_like_factors
+// CHECK:         %[[READ:.+]] = wg.read %{{.+}} : !wg.buffer<tensor<64x32xf16> of 64>
+// CHECK:         wg.mma %[[READ]]
+// CHECK:         wg.mma %{{.+}}, %{{.+}} : !wg.buffer<tensor<64x64xf16> of 64>,
+// CHECK:         wg.mma %{{.+}}, %{{.+}} : tensor<64x64xf16>,
+func.func @like_factors(%a: !array, %n: i32) {
+  swa.grid (%i) in (%n) team %member of 1
+      attributes {schedule = #swa.schedule<query_in_registers = true>} {
+    %zeros = arith.constant dense<0.0> : !sums
+    %narrow = swa.load %a[%i, %i] box [64, 32] : !array -> tensor<64x32xf16>
+    %flat = swa.load %a[%i, %i] box [32, 64] : !array -> tensor<32x64xf16>
+    %r = swa.dot %narrow, %flat, %zeros : tensor<64x32xf16>, tensor<32x64xf16> -> !sums
+    %q = swa.load %a[%i, %i] box [64, 64] : !array -> tensor<64x64xf16>
+    %k = swa.load %a[%n, %i] box [64, 64] : !array -> tensor<64x64xf16>
+    %s = swa.dot %q, %k, %zeros : tensor<64x64xf16>, tensor<64x64xf16> -> !sums
+    %p = arith.truncf %s : !sums to tensor<64x64xf16>
+    %o = swa.dot %p, %k, %zeros : tensor<64x64xf16>, tensor<64x64xf16> -> !sums
+  }
+  return
+}
