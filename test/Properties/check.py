@@ -25,6 +25,7 @@ REFUSED_SCHEDULE = re.compile(
     r"bytes of shared memory; expected at most"
     r"|expected tiles and stages that fit"
     r"|'stages'; expected at least"
+    r"|for the registers of a 'team'"
     r"|rows of a multiple of 32 bytes"
 )
 SHRUNK_FAILURES = 3

@@ -81,6 +81,21 @@ static LogicalResult checkOp(Operation *op) {
   return success();
 }
 
+/// ptxas must fit each instruction in the registers that a thread starts with.
+static LogicalResult checkRegisters(wg::RolesOp roles, const Chip &chip) {
+  constexpr int64_t kBesideSums = 30;
+  int64_t most = 2 * (chip.getInitialRegisters(roles.getTeam()) - kBesideSums);
+  WalkResult result = roles.walk([&](wg::MmaOp mma) -> WalkResult {
+    int64_t columns = mma.getType().getTile().getDimSize(1);
+    if (columns <= most)
+      return success();
+    return mma.emitOpError()
+           << "has " << columns << " columns; expected at most " << most
+           << ", for the registers of a 'team' of " << roles.getTeam();
+  });
+  return failure(result.wasInterrupted());
+}
+
 static FailureOr<wg::RolesOp> checkKernel(gpu::GPUFuncOp func) {
   auto roles = func.getOps<wg::RolesOp>();
   if (!func.isKernel() || !func.getBody().hasOneBlock() || roles.empty())
@@ -301,7 +316,7 @@ static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
                                           const Chip &chip,
                                           LLVM::GlobalOp sharedMemory) {
   FailureOr<wg::RolesOp> roles = checkKernel(source);
-  if (failed(roles))
+  if (failed(roles) || failed(checkRegisters(*roles, chip)))
     return failure();
   auto rings = llvm::to_vector(source.getOps<wg::RingOp>());
 

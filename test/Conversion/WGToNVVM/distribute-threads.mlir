@@ -121,3 +121,23 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+!rhs = !wg.buffer<tensor<64x256xf16> of 64>
+!future = !wg.future<tensor<64x256xf32>>
+gpu.module @kernels {
+  gpu.func @product_too_wide_for_team() kernel {
+    %ring = wg.ring stages 1 : !wg.ring<tensor<64x256xf16>>
+    wg.roles producers {
+      %buffer = wg.acquire %ring : !wg.ring<tensor<64x256xf16>>
+    } consumers 4 {
+      %ones = arith.constant dense<1.0> : tensor<64x64xf16>
+      %rhs = wg.receive %ring : !wg.ring<tensor<64x256xf16>> -> !rhs
+      // expected-error @below {{has 256 columns; expected at most 132, for the registers of a 'team' of 4}}
+      %future = wg.mma %ones, %rhs : tensor<64x64xf16>, !rhs -> !future
+      %sums = wg.await %future : !future
+    }
+    gpu.return
+  }
+}

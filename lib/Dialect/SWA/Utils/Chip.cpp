@@ -24,15 +24,19 @@ FailureOr<Chip> Chip::get(StringRef name, Location loc) {
   return error;
 }
 
+/// Registers come in eights, and a thread has fewer than 256.
+static int64_t roundRegisters(int64_t count) {
+  return std::min<int64_t>(count / 8 * 8, 248);
+}
+
+int64_t Chip::getInitialRegisters(int64_t team) const {
+  return roundRegisters(registers / kWarpgroupThreads / (team + 1));
+}
+
 Chip::RegisterSplit Chip::splitRegisters(int64_t team) const {
-  // Registers come in eights. A block starts with an equal share for each
-  // thread, and its warpgroups can only trade within that total.
-  constexpr int64_t kLeast = 32, kMost = 248;
-  auto roundDown = [&](int64_t count) {
-    return std::min(count / 8 * 8, kMost);
-  };
-  int64_t total =
-      roundDown(registers / kWarpgroupThreads / (team + 1)) * (team + 1);
-  int64_t consumer = roundDown((total - kLeast) / team);
-  return {roundDown(total - consumer * team), consumer};
+  // Warpgroups can only trade within the total that the block starts with.
+  constexpr int64_t kLeastForProducers = 32;
+  int64_t total = getInitialRegisters(team) * (team + 1);
+  int64_t consumer = roundRegisters((total - kLeastForProducers) / team);
+  return {roundRegisters(total - consumer * team), consumer};
 }

@@ -24,6 +24,10 @@ struct Chip {
   /// Finds the chip, or reports at `loc` which ones there are.
   static FailureOr<Chip> get(StringRef name, Location loc);
 
+  /// Registers per thread at the start of a block with `team` consumer
+  /// warpgroups.
+  int64_t getInitialRegisters(int64_t team) const;
+
   /// Registers per thread when one producer warpgroup gives up what it can to
   /// `team` consumer warpgroups.
   struct RegisterSplit {
