@@ -65,6 +65,17 @@ def test_whole_run(tmp_path):
     assert ElementTree.parse(tmp_path / "chart.svg").getroot().tag.endswith("svg")
 
 
+def test_training(tmp_path):
+    trained = {"name": "trained", **SMALL, "window": 20, "train": True}
+    result = run_benchmark(
+        [trained, {"name": "other", **SMALL}], tmp_path, "--train", "--no-latency"
+    )
+    assert result.returncode == 0, result.stderr
+    (row,) = json.loads((tmp_path / "results.json").read_text())["rows"]
+    assert row["flops"] == 3.5 * Case(**trained).flops
+    assert [timing["microseconds"] is None for timing in row["timings"].values()] == [False] * 2
+
+
 def test_bad_case(tmp_path):
     result = run_benchmark([{"name": "x", **SMALL, "window": -1}], tmp_path)
     assert result.returncode != 0
