@@ -1,6 +1,7 @@
 //===- Arguments.cpp - The values that swa-run passes ---------------------===//
 
 #include "Arguments.h"
+#include "CacheDefaults.h"
 #include "Npy.h"
 
 #include "swa/Dialect/SWA/IR/SWA.h"
@@ -81,7 +82,8 @@ public:
   ArgumentMaker(func::FuncOp func, const Signature &signature,
                 const ArgumentOptions &options)
       : func(func), signature(signature), parameters(signature.getParameters()),
-        options(options), generator(options.seed) {}
+        options(options), generator(options.seed),
+        cache(func, [this](StringRef name) { return getCount(name); }) {}
 
   llvm::Expected<Arguments> make();
 
@@ -90,6 +92,8 @@ private:
   llvm::Error readValues();
   llvm::Error readSizes();
   void chooseSizes();
+  /// Chooses the size if nothing has yet.
+  int64_t getCount(StringRef name);
   int64_t getDefaultSize(StringRef name);
   llvm::Expected<HostArray> allocate(unsigned number);
   llvm::Error assign(unsigned number, HostArgument &argument);
@@ -101,6 +105,7 @@ private:
   ArrayRef<Parameter> parameters;
   const ArgumentOptions &options;
   std::mt19937_64 generator;
+  CacheDefaults cache;
 
   /// What the options give, by argument number.
   std::map<unsigned, NpyFile> files;
@@ -188,7 +193,16 @@ llvm::Error ArgumentMaker::readSizes() {
   return llvm::Error::success();
 }
 
+int64_t ArgumentMaker::getCount(StringRef name) {
+  if (auto known = counts.find(name); known != counts.end())
+    return known->second;
+  int64_t size = getDefaultSize(name);
+  return counts[name] = size;
+}
+
 int64_t ArgumentMaker::getDefaultSize(StringRef name) {
+  if (std::optional<int64_t> size = cache.getSize(name))
+    return *size;
   if (name == "batch")
     return 2;
   if (name == "anchors")
@@ -218,10 +232,9 @@ void ArgumentMaker::chooseSizes() {
   }
   for (const Parameter &parameter : parameters)
     for (const Dimension &dim : parameter.dims)
-      if (!counts.contains(dim.name)) {
-        int64_t size = getDefaultSize(dim.name);
-        counts[dim.name] = size;
-      }
+      getCount(dim.name);
+  if (counts.contains("table_len"))
+    counts.try_emplace("kv_len", cache.getCapacity());
 }
 
 llvm::Expected<HostArray> ArgumentMaker::allocate(unsigned number) {
@@ -263,6 +276,8 @@ llvm::Expected<HostArray> ArgumentMaker::allocate(unsigned number) {
 std::optional<double> ArgumentMaker::getDefaultEntry(const Parameter &parameter,
                                                      int64_t index) {
   StringRef name = parameter.name;
+  if (std::optional<double> entry = cache.getEntry(name, index))
+    return entry;
   int64_t qLen = counts.lookup("q_len"), kvLen = counts.lookup("kv_len");
   int64_t batch = std::max<int64_t>(counts.lookup("batch"), 1);
   bool isList = parameter.kind == Parameter::Kind::Array;

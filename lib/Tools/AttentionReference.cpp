@@ -37,7 +37,11 @@ AttentionReference::AttentionReference(AttentionOpInterface op,
     : op(op), arguments(arguments), isPacked(op.isPacked()),
       qHeads(op.getQHeads()), kvHeads(op.getKvHeads()),
       q(op, op.getQ(), arguments), k(op, op.getK(), arguments),
-      v(op, op.getV(), arguments), out(op, op.getOut(), arguments) {
+      v(op, op.getV(), arguments), out(op, op.getOut(), arguments),
+      capacity(k.length) {
+  if (Value table = op.getPageTable())
+    capacity = std::min(k.length * getArray(table, arguments).getSizes()[1],
+                        kMaxPosition);
   if (op.getKAnchor()) {
     kAnchor = Rows(op, op.getKAnchor(), arguments);
     vAnchor = Rows(op, op.getVAnchor(), arguments);
@@ -56,7 +60,11 @@ AttentionReference::AttentionReference(AttentionOpInterface op,
       return {begin, getClamped(offsets, b + 1, length, begin, length)};
     };
     Span queries = getSpan(op.getCuSeqlensQ(), q.length);
-    Span stored = getSpan(op.getCuSeqlensK(), k.length);
+    Span stored = getSpan(op.getCuSeqlensK(),
+                          op.getPageTable() ? kMaxPosition : capacity);
+    if (op.getPageTable())
+      stored = {0,
+                op.getKvLen() ? capacity : std::min(stored.size(), capacity)};
     int64_t kvLen =
         getClamped(op.getKvLen(), b, stored.size(), 0, stored.size());
     int64_t first = getClamped(op.getKvFirst(), b, 0, 0, kvLen);
@@ -127,6 +135,11 @@ Work AttentionReference::getWork() const {
       keys += range.size();
     anchors += kAnchor.length;
   });
+  return countWork(pairs, keys, anchors);
+}
+
+Work AttentionReference::countWork(int64_t pairs, int64_t keys,
+                                   int64_t anchors) const {
   double perRow = q.getRowBytes() + out.getRowBytes() + (op.getLse() ? 4 : 0);
   int64_t group = qHeads / kvHeads;
   return {2.0 * pairs * group * (q.width + v.width),
@@ -145,13 +158,18 @@ void AttentionReference::poisonUnseenInputs() const {
          isPacked ? ArrayRef(sequences) : ArrayRef(sequences[b]))
       for (Span range : getSeenKeys(sequence, kvHead))
         unseen.reset(range.begin, range.end);
-    for (const Rows *rows : {&k, &v})
-      for (unsigned key : unseen.set_bits())
-        for (int64_t column : llvm::seq(rows->width))
-          std::memset(rows->array->getAddress(rows->getOffset(b, key, kvHead) +
-                                              column * rows->stride),
-                      0xff, getBytes(rows->array->getType()));
+    for (unsigned key : unseen.set_bits())
+      poisonKey(b, key, kvHead);
   });
+}
+
+void AttentionReference::poisonKey(int64_t page, int64_t key,
+                                   int64_t kvHead) const {
+  for (const Rows *rows : {&k, &v})
+    for (int64_t column : llvm::seq(rows->width))
+      std::memset(rows->array->getAddress(rows->getOffset(page, key, kvHead) +
+                                          column * rows->stride),
+                  0xff, getBytes(rows->array->getType()));
 }
 
 std::pair<int64_t, int64_t> AttentionReference::locateRow(int64_t row) const {
@@ -171,9 +189,9 @@ std::vector<Segment> AttentionReference::getSegments(int64_t b, int64_t query,
   std::vector<Segment> segments;
   if (b < std::ssize(sequences) && query >= sequences[b].queries.begin) {
     for (Span keys : getVisibleKeys(sequences[b], query, kvHead))
-      segments.push_back({k, v, keys, getEntry(op.getKScale(), kvHead, 1),
+      segments.push_back({k, v, b, keys, getEntry(op.getKScale(), kvHead, 1),
                           getEntry(op.getVScale(), kvHead, 1)});
-    segments.push_back({kAnchor, vAnchor, {0, kAnchor.length}});
+    segments.push_back({kAnchor, vAnchor, b, {0, kAnchor.length}});
   }
   return segments;
 }
@@ -212,8 +230,8 @@ void AttentionReference::computeRow(
   Row key(q.width);
   for (const Segment &segment : segments)
     for (int64_t j : segment.keys.getIndices()) {
-      key.load(segment.k, segment.k.getOffset(b, j, kvHead), segment.kScale,
-               format);
+      key.load(segment.k, segment.k.getOffset(segment.page, j, kvHead),
+               segment.kScale, format);
       for (auto &[query, exact, plain] : heads) {
         exact.push_back(
             cap(dot(query.exact.data(), key.exact.data(), q.width)));
@@ -240,8 +258,8 @@ void AttentionReference::computeRow(
   size_t column = 0;
   for (const Segment &segment : segments)
     for (int64_t j : segment.keys.getIndices()) {
-      value.load(segment.v, segment.v.getOffset(b, j, kvHead), segment.vScale,
-                 format);
+      value.load(segment.v, segment.v.getOffset(segment.page, j, kvHead),
+                 segment.vScale, format);
       for (auto [index, head] : llvm::enumerate(heads)) {
         int64_t at = (firstSlot + index) * v.width;
         addScaled(&output.exact[at], head.exact[column], value.exact.data(),

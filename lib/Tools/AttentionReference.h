@@ -74,6 +74,8 @@ struct Sequence {
 /// Consecutive keys and their values.
 struct Segment {
   const Rows &k, &v;
+  /// Their page, or without pages their sequence.
+  int64_t page;
   Span keys;
   double kScale = 1, vScale = 1;
 };
@@ -110,8 +112,8 @@ protected:
   /// The sequence of a row, and its place along the length dimension.
   std::pair<int64_t, int64_t> locateRow(int64_t row) const;
   /// All that this query sees.
-  std::vector<Segment> getSegments(int64_t b, int64_t query,
-                                   int64_t kvHead) const;
+  virtual std::vector<Segment> getSegments(int64_t b, int64_t query,
+                                           int64_t kvHead) const;
   /// The offset of a row in an operand that is shaped like `lse`.
   int64_t getLseOffset(Value operand, int64_t b, int64_t query,
                        int64_t qHead) const;
@@ -120,6 +122,9 @@ protected:
                                      int64_t kvHead) const;
   std::array<Span, 2> getSeenKeys(const Sequence &sequence,
                                   int64_t kvHead) const;
+  /// For so many pairs of a query and a key, and keys and anchors read.
+  Work countWork(int64_t pairs, int64_t keys, int64_t anchors) const;
+  void poisonKey(int64_t page, int64_t key, int64_t kvHead) const;
   void computeRow(int64_t row, int64_t kvHead, int64_t firstSlot,
                   MutableArrayRef<ExpectedRows> results) const;
 
@@ -128,6 +133,8 @@ protected:
   bool isPacked;
   int64_t qHeads, kvHeads;
   Rows q, k, v, out, kAnchor, vAnchor;
+  /// How many keys of one sequence `k` can hold.
+  int64_t capacity;
   std::vector<Sequence> sequences;
 };
 

@@ -2,6 +2,8 @@ swa_add_component(SWATools
   Arguments.cpp
   AttentionReference.cpp
   BackwardReference.cpp
+  CacheDefaults.cpp
+  CacheReference.cpp
   CompileMain.cpp
   GPURunner.cpp
   HostArray.cpp

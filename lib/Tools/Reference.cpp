@@ -98,7 +98,11 @@ Reference::get(Operation *op, ArrayRef<HostArgument> arguments) {
   if (!isa<func::FuncOp>(op->getParentOp()))
     return op->emitOpError() << "is nested in another op; a reference needs it "
                              << "directly in the function";
-  bool attention = isa<AttentionOpInterface>(op);
+  if (isa<AppendOp>(op))
+    return op->emitOpError()
+           << "has no reference; expected --output to save "
+           << "its caches, without --verify, --bench or --poison";
+  auto attention = dyn_cast<AttentionOpInterface>(op);
   for (OpOperand &operand : op->getOpOperands()) {
     Value value = operand.get();
     auto type = dyn_cast<ShapedType>(value.getType());
@@ -112,6 +116,8 @@ Reference::get(Operation *op, ArrayRef<HostArgument> arguments) {
       return op->emitOpError() << "takes " << value.getType()
                                << "; a reference needs arrays of floats";
   }
+  if (isa<DecodeOp>(op) || (attention && attention.getPageTable()))
+    return getCacheReference(attention, arguments);
   if (auto forward = dyn_cast<AttentionOp>(op))
     return getAttentionReference(forward, arguments);
   if (auto backward = dyn_cast<AttentionBackwardOp>(op))

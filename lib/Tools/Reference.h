@@ -16,6 +16,7 @@ namespace mlir::swa {
 
 class AttentionBackwardOp;
 class AttentionOp;
+class AttentionOpInterface;
 
 /// What an output is. Only the rows of a result are also judged as wholes.
 enum class Measured : uint8_t { Result, Logarithm, Gradient };
@@ -71,6 +72,11 @@ std::unique_ptr<Reference>
 getAttentionReference(AttentionOp op, ArrayRef<HostArgument> arguments);
 std::unique_ptr<Reference>
 getBackwardReference(AttentionBackwardOp op, ArrayRef<HostArgument> arguments);
+
+/// For `swa.decode`, and for a page table. Fails on an address outside the
+/// cache.
+FailureOr<std::unique_ptr<Reference>>
+getCacheReference(AttentionOpInterface op, ArrayRef<HostArgument> arguments);
 
 /// The array that `operand`, a function argument, stands for.
 const HostArray &getArray(Value operand, ArrayRef<HostArgument> arguments);

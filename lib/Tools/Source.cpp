@@ -131,7 +131,8 @@ static LogicalResult pinSchedule(func::FuncOp func, StringRef fields) {
                        ? AttentionBackwardOp::getOperationName()
                        : AttentionOp::getOperationName();
   func.walk([&](Operation *op) {
-    if (op->getName().getStringRef() != name)
+    if (isa<DecodeOp>(op) ? isForQueries || isForKeys
+                          : op->getName().getStringRef() != name)
       return;
     op->setAttr(isForKeys ? "key_schedule" : "schedule", *schedule);
     found = true;

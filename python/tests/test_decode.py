@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import caches
 import pytest
@@ -245,3 +246,8 @@ def test_a_compiled_step_is_one_graph(device):
         filled = k.clone(), v.clone()
         results.append([function(q, v[:, :1], k[:, :1], *filled, positions), *filled])
     assert_same_bits(*results)
+
+
+def test_the_example_of_speculative_decoding(run_python):
+    example = Path(__file__).parents[2] / "examples" / "speculative.py"
+    assert run_python(example.read_text()) == "kept 3 of 5 drafted tokens"
