@@ -11,6 +11,9 @@ from transformers.masking_utils import causal_mask_function
 import swa
 import swa.pytorch
 from swa._model_masks import Mask, find_offsets, read_mask, unsupported
+from swa._streaming import NewKeys, StreamingCache
+
+__all__ = ["StreamingCache"]
 
 # Arguments by which some models change their attention.
 _REFUSED = {
@@ -104,7 +107,7 @@ def _attend_padded(q: Tensor, k: Tensor, v: Tensor, mask: Mask, options: dict[st
 def _attend(
     module: torch.nn.Module,
     query: Tensor,
-    key: Tensor,
+    key: Tensor | NewKeys,
     value: Tensor,
     attention_mask: object,
     **arguments: Any,
@@ -117,8 +120,15 @@ def _attend(
         "softcap": arguments.get("softcap"),
         "sink_logits": arguments.get("s_aux"),
     }
-    q, k, v = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+    q, v = query.transpose(1, 2), value.transpose(1, 2)
     q_offsets, k_offsets = _find_packing(mask, len(q), arguments)
+    if isinstance(key, NewKeys):
+        if mask.is_padded or q_offsets is not None:
+            raise ValueError("StreamingCache does not support padded or packed batches")
+        qkv = q, key.keys.transpose(1, 2), v
+        return key.layer.attend(module, qkv, mask, arguments.get("position_ids"), options), None
+
+    k = key.transpose(1, 2)
     options |= {"window": mask.window, "chunk": mask.chunk}
     if q_offsets is None:
         return _attend_padded(q, k, v, mask, options), None
