@@ -78,7 +78,8 @@ class Step:
         total = weights.sum(-1).flatten()
         if self.sink_logits:
             total += arguments["sink_logits"].exp()
-        return torch.einsum("hgj,jhd->hgd", weights, v).flatten(0, 1) / total[:, None]
+        sums: Tensor = torch.einsum("hgj,jhd->hgd", weights, v)
+        return sums.flatten(0, 1).div(total[:, None])
 
 
 def shuffle_into_pages(arguments: dict[str, Any], size: int) -> None:
