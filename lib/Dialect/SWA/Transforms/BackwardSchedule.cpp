@@ -203,9 +203,9 @@ BackwardModel::Estimate BackwardModel::estimateKeys(const Schedule &s) {
                                          : getStageRowBytes() + kStatsBytes),
               .heldStages = isDealt ? 1 : getTilesPerStep(op)};
 
+  int64_t positions = s.queryTile / s.heads, slabs = op.getGroup() / s.heads;
   auto countSteps = [&](int64_t keys) -> double {
-    return countTiles(getBand() - 1 + keys, s.queryTile / s.heads) *
-           op.getGroup() / s.heads;
+    return countTiles(getBand() - 1 + keys, positions) * slabs;
   };
   // A member that skips a step leaves the other alone, at less than full rate.
   double own = countSteps(s.keyTile);
