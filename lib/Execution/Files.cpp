@@ -32,6 +32,7 @@ llvm::Error mlir::swa::writeFile(const Twine &path, StringRef bytes) {
   os.clear_error();
   if (!code)
     return llvm::Error::success();
-  fs::remove(partial);
+  // The first error is the one to report.
+  std::ignore = fs::remove(partial);
   return llvm::createFileError(path, code);
 }

@@ -73,7 +73,7 @@ static FailureOr<std::string> draw(func::FuncOp func, const Options &options) {
 }
 
 static FailureOr<std::string> emit(func::FuncOp func, const Options &options) {
-  switch (options.format) {
+  switch (options.format.getValue()) {
   case Format::PTX: {
     FailureOr<Kernels<std::string>> kernels = compileToPTX(func, options.chip);
     if (failed(kernels))

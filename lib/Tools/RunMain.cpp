@@ -159,7 +159,9 @@ LogicalResult Experiment::prepare(func::FuncOp reference) {
                     {options.sizes, options.values, options.inputs,
                      options.order, options.seed, options.gain})
           .moveInto(arguments);
-  if (error || (error = findOutputs())) {
+  if (!error)
+    error = findOutputs();
+  if (error) {
     reportError(std::move(error));
     return failure();
   }

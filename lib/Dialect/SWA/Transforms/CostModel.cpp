@@ -154,7 +154,8 @@ double CostModel::getPointCycles(const Schedule &s, const Work &work,
   if (s.queryStages == 1 && countPoints(s) > chip.multiprocessors)
     chain += s.inPlace ? 4000 : 600;
 
-  double positions = members * (s.queryTile / s.heads);
+  int64_t memberPositions = s.queryTile / s.heads;
+  double positions = members * memberPositions;
   double memory = positions * s.heads * (1 + 1.0 / group) * rowBytes / 7.7;
 
   double tilesAhead =

@@ -64,7 +64,7 @@ private:
   /// `range` and `getOwnRange` give the keys of the first pass and of a row's.
   State sweep(const RunningAttention &attention, Keys range,
               function_ref<Keys(Expr position)> getOwnRange, Expr withAnchors);
-  State sweepPass(const RunningAttention &attention, State state,
+  State sweepPass(const RunningAttention &attention, const State &state,
                   const KeyPass &pass);
   State sweepAnchors(const RunningAttention &attention, State state,
                      Expr withAnchors);
@@ -224,8 +224,8 @@ State DecodeProgram::sweep(const RunningAttention &attention, Keys range,
   return sweepAnchors(attention, attention.scaleValues(state), withAnchors);
 }
 
-State DecodeProgram::sweepPass(const RunningAttention &attention, State state,
-                               const KeyPass &pass) {
+State DecodeProgram::sweepPass(const RunningAttention &attention,
+                               const State &state, const KeyPass &pass) {
   const MaskGeometry<Expr> &geometry = rows.geometry;
   int64_t keyTile = tile.schedule.keyTile;
   Expr sinkEnd = geometry.getSinkTokens(pass.last).end;
