@@ -34,7 +34,8 @@ def _is_watched(operands: Operands) -> bool:
         or torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
         or torch._C._is_tracing()
-        or operands["k"].is_meta
+        # A meta tensor among real ones is an error, which the direct path reports.
+        or (operands["k"].is_meta and all(getattr(x, "is_meta", True) for x in operands.values()))
     )
 
 
