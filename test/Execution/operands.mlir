@@ -84,7 +84,7 @@ func.func @packed(%q: !tokens, %k: !keys, %v: !keys, %out: !tokens,
 }
 
 // The last rows are in no sequence, and the second sequence has no queries.
-// RUN: %{verify} %s --entry=packed_anchors --sizes=batch=3,q_len=100,kv_len=150 --set=cu_seqlens_q=0,20,20,93
+// RUN: %{verify} %s --entry=packed_anchors --sizes=batch=3,q_len=100,kv_len=150 --set=cu_seqlens_q=9,20,20,93
 func.func @packed_anchors(%q: !tokens, %k: !keys, %v: !keys, %out: !tokens,
     %cu_q: !list, %cu_k: !list, %first: !list, %ka: !kv, %va: !kv) {
   swa.attention #swa.mask<causal, window = 30>

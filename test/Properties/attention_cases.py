@@ -167,8 +167,9 @@ def draw_attention(draw, on_cpu, gradients=False):
     q_lens = [min(length, 3000 // q_heads // batch) for length in draw_lengths(draw, "q", batch)]
     kv_lens = draw_lengths(draw, "kv", batch) if draw.flag("own kv_len", 0.6) else q_lens
     if is_packed:
+        lead = draw.pick("tokens before the first sequence", [0, 0, 3, 200])
         spare = draw.pick("tokens after the last sequence", [0, 0, 5, 70])
-        q_len, kv_len = sum(q_lens) + spare, sum(kv_lens) + spare
+        q_len, kv_len = lead + sum(q_lens) + spare, lead + sum(kv_lens) + spare
     else:
         q_len, kv_len = q_lens[0], kv_lens[0]
         q_lens, kv_lens = [q_len] * batch, [kv_len] * batch
@@ -200,7 +201,7 @@ def draw_attention(draw, on_cpu, gradients=False):
     if is_packed:
         type = f"memref<?x{draw.pick('cu_seqlens type', ['i32', 'i64'])}>"
         for name, lengths in {"cu_seqlens_q": q_lens, "cu_seqlens_k": kv_lens}.items():
-            function.add(name, type, [sum(lengths[:end]) for end in range(batch + 1)])
+            function.add(name, type, [lead + sum(lengths[:end]) for end in range(batch + 1)])
         clauses.append(function.clause("cu_seqlens", "cu_seqlens_q", "cu_seqlens_k"))
     if draw.flag("sink logits", 0.25):
         logits = [draw.pick(f"logit {head}", [0, -3, 2.5, 9, "-inf"]) for head in range(q_heads)]

@@ -82,13 +82,17 @@ static Expr getLength(ImplicitLocOpBuilder &b, AttentionOpInterface op,
 Sequence swa::readSequence(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                            Expr number) {
   Expr zero = constant(b, 0), batch = getBatch(b, op);
-  Expr isReal = op.isPacked() ? number < batch : equal(zero, 0);
+  Expr isReal =
+      op.isPacked() ? (-1 < number) & (number < batch) : equal(zero, 0);
   auto getSpan = [&](Expr length, Value offsets) -> std::pair<Expr, Expr> {
     if (!offsets)
       return {zero, length};
-    Expr base = min(readPosition(b, offsets, number), length);
-    Expr next = min(readPosition(b, offsets, min(number + 1, batch)), length);
-    return {base, max(select(isReal, next, length) - base, 0)};
+    auto getBound = [&](Expr index) {
+      return min(readPosition(b, offsets, index), length);
+    };
+    Expr base = select(number < 0, 0, getBound(max(number, 0)));
+    Expr end = select(number < batch, getBound(min(number + 1, batch)), length);
+    return {base, max(end - base, 0)};
   };
   auto [queryBase, qLen] =
       getSpan(getLength(b, op, op.getQ()), op.getCuSeqlensQ());
@@ -121,17 +125,17 @@ Sequence swa::readSequence(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                          : zero};
 }
 
-/// Packed sequence `s` owns the slots from `offsets[s] / positions + s` on.
+/// Packed sequence `s` owns the slots from `offsets[s] / positions + s + 1` on.
 /// They are enough for its tiles, and a binary search finds the owner without a
-/// table. Returns the sequence and its tile.
+/// table. Returns the sequence, which is -1 before the first, and its tile.
 static std::pair<Expr, Expr> findOwner(ImplicitLocOpBuilder &b, Value offsets,
                                        Expr tokens, Expr slot,
                                        int64_t positions) {
   auto getFirstSlot = [&](Expr sequence) {
-    return min(readPosition(b, offsets, sequence), tokens) / positions +
-           sequence;
+    Expr offset = min(readPosition(b, offsets, max(sequence, 0)), tokens);
+    return select(sequence < 0, 0, offset / positions + sequence + 1);
   };
-  SmallVector<Value> range = {constant(b, 0), getSize(b, offsets, 0) - 1};
+  SmallVector<Value> range = {constant(b, -1), getSize(b, offsets, 0) - 1};
   auto search = scf::WhileOp::create(
       b, ValueRange(range).getTypes(), range,
       [&](OpBuilder &, Location, ValueRange range) {
@@ -175,7 +179,7 @@ void swa::buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   int64_t lanes = sectionHeads * shape.lanesPerKvHead;
 
   Expr batch = offsets ? constant(b, 1) : getBatch(b, op);
-  Expr tiles = offsets ? length / shape.positions + getSize(b, offsets, 0)
+  Expr tiles = offsets ? length / shape.positions + getSize(b, offsets, 0) + 1
                        : countTiles(length, shape.positions);
   auto grid = GridOp::create(
       b, ValueRange{batch, constant(b, sections), tiles, constant(b, lanes)},

@@ -24,8 +24,8 @@ struct Sequence {
 
 Expr getBatch(ImplicitLocOpBuilder &b, AttentionOpInterface op);
 
-/// Reads sequence `number`. The rows past the last packed sequence are one
-/// more, in which no key and no anchor exists.
+/// Reads sequence `number`. The rows before the first packed sequence and past
+/// the last are two more, in which no key and no anchor exists.
 Sequence readSequence(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                       Expr number);
 
