@@ -14,9 +14,6 @@ import swa
 CASES = [c for c in _NodeTestCases if [n.op_type for n in c.model.graph.node] == ["Attention"]]
 INPUTS = ("q", "k", "v", "mask", "past_k", "past_v", "lengths")
 NO_BOUND = 2**31 - 1
-# The exact result uses 94 and 98% of these cases' tolerance. Our f16 kernel, which rounds the
-# weights, misses it at 3 of their 384 elements. So they are computed in f32, and then rounded.
-IN_F32 = ("test_attention_4d_fp16", "test_attention_4d_causal_fp16")
 
 
 def split_heads(x, heads):
@@ -106,11 +103,7 @@ def test_operator(case):
     for name in ("softmax_precision", "qk_matmul_output_mode"):
         attributes.pop(name, None)
     names = [name for name, given in zip(INPUTS, node.input, strict=False) if given]
-    if case.name in IN_F32:
-        inputs = [x.astype(np.float32) for x in inputs]
     outputs = run(attributes, **dict(zip(names, inputs, strict=True)))
-    if case.name in IN_F32:
-        outputs = [x.astype(np.float16) for x in outputs]
 
     found = [x for x, wanted in zip(outputs, node.output, strict=False) if wanted]
     Runner.assert_similar_outputs(expected[: len(found)], found, case.rtol, case.atol)

@@ -26,6 +26,15 @@ func.func @fp8_is_widened_in_one_step(%x: tensor<4x4xf8E5M2>, %acc: !sum) {
   return
 }
 
+// CHECK-LABEL: func.func @weights_are_not_rounded
+// CHECK-SAME: (%[[X:[^:]+]]:
+// CHECK-NEXT: swa.dot %[[X]], %[[X]],
+func.func @weights_are_not_rounded(%x: !sum) {
+  %0 = arith.truncf %x : !sum to tensor<4x4xf16>
+  %1 = swa.dot %0, %0, %x : tensor<4x4xf16>, tensor<4x4xf16> -> !sum
+  return
+}
+
 // CHECK-LABEL: func.func @bf16_is_kept_only_in_pairs
 // WIDE: swa.dot {{.*}} : tensor<4x2xf32>,
 // KEEP: swa.dot {{.*}} : tensor<4x2xbf16>,

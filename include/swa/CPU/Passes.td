@@ -8,7 +8,8 @@ def WidenDotsPass : Pass<"swa-widen-dots", "::mlir::func::FuncOp"> {
   let description = [{
     Extends the 16-bit operands of every `swa.dot` to f32, which is exact. Each
     extension stands where its operand is defined, so a query tile is widened
-    once and not once per key tile.
+    once and not once per key tile. An operand that was rounded from f32 is
+    used as it was before.
   }];
   let options = [
     Option<"keepBF16", "keep-bf16", "bool", "false",

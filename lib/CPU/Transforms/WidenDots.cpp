@@ -16,17 +16,22 @@ using namespace mlir::swa;
 
 static void widen(OpOperand &operand) {
   Value tile = operand.get();
-  // fp8 goes to f32 in one step.
-  auto extension = tile.getDefiningOp<arith::ExtFOp>();
-  if (extension)
-    tile = extension.getIn();
+  Type wide = cast<ShapedType>(tile.getType())
+                  .clone(Float32Type::get(tile.getContext()));
+  // fp8 goes to f32 in one step, and weights need not have been rounded.
+  Operation *conversion = tile.getDefiningOp();
+  if (auto rounding = tile.getDefiningOp<arith::TruncFOp>();
+      rounding ? rounding.getIn().getType() == wide
+               : isa_and_present<arith::ExtFOp>(conversion))
+    tile = conversion->getOperand(0);
 
   OpBuilder builder(tile.getContext());
   builder.setInsertionPointAfterValue(tile);
-  Type wide = cast<ShapedType>(tile.getType()).clone(builder.getF32Type());
-  operand.set(arith::ExtFOp::create(builder, tile.getLoc(), wide, tile));
-  if (extension && extension.use_empty())
-    extension.erase();
+  operand.set(tile.getType() == wide
+                  ? tile
+                  : arith::ExtFOp::create(builder, tile.getLoc(), wide, tile));
+  if (conversion && isOpTriviallyDead(conversion))
+    conversion->erase();
 }
 
 namespace {
