@@ -11,35 +11,35 @@ Array = TypeVar("Array")
 
 
 def read_pair(name: str, value: object, first: str, second: str) -> Operands:
-    if value is None:
-        return {}
     if not isinstance(value, (tuple, list)) or len(value) != 2:
         raise wrong_type(name, value, f"a pair ({first}, {second})")
     return {first: value[0], second: value[1]}
 
 
-def prepare_operands(required: Operands, optional: Operands) -> tuple[Backend, Operands]:
-    """Brings the operands into the form that the backend of the first one runs."""
-    first = next(iter(required))
-    operands = required | {name: x for name, x in optional.items() if x is not None}
+def prepare_operands(operands: Operands, optional: Operands) -> Backend:
+    """Adds those of `optional` that are given, and brings all into the form that the backend of
+    the first one runs."""
+    for name, x in optional.items():
+        if x is not None:
+            operands[name] = x
+    first = next(iter(operands))
     backend = _arrays.find_backend(operands[first])
     if backend is None:
-        operands = {name: _arrays.view_foreign(name, x) for name, x in operands.items()}
+        operands |= {name: _arrays.view_foreign(name, x) for name, x in operands.items()}
         backend = _arrays.require_backend(first, operands[first])
     backend.prepare(operands)
-    return backend, operands
+    return backend
 
 
-def gather_operands(
-    q: object, k: object, v: object, anchors: Any, page_table: object, optional: Operands
-) -> tuple[Backend, Operands]:
-    """Names the operands of attention, and prepares them."""
-    required = {"q": q, "k": k, "v": v} | read_pair("anchors", anchors, "k_anchor", "v_anchor")
-    backend, operands = prepare_operands(required, optional | {"page_table": page_table})
+def gather_operands(operands: Operands, anchors: object, optional: Operands) -> Backend:
+    """Like `prepare_operands`, for those of attention."""
+    if anchors is not None:
+        operands |= read_pair("anchors", anchors, "k_anchor", "v_anchor")
+    backend = prepare_operands(operands, optional)
     # Paged keys start nowhere, so beside `kv_len` their offsets are not read.
-    if page_table is not None and "cu_seqlens_q" in operands and "kv_len" in operands:
+    if "page_table" in operands and "cu_seqlens_q" in operands and "kv_len" in operands:
         operands.setdefault("cu_seqlens_k", operands["cu_seqlens_q"])
-    return backend, operands
+    return backend
 
 
 def return_like(q: Any, backend: Backend, result: Any, lse: Any, out: Any, return_lse: bool) -> Any:
@@ -51,28 +51,31 @@ def return_like(q: Any, backend: Backend, result: Any, lse: Any, out: Any, retur
     return (result, lse) if return_lse else result
 
 
-class _Keywords(TypedDict, Generic[Array], total=False):
-    """For type checkers: the keywords of `attention` that do not decide what it returns."""
+class SharedKeywords(TypedDict, Generic[Array], total=False):
+    """For type checkers: the keywords of both `attention` and `decode`, but for `return_lse`."""
 
-    causal: bool
     window: PerHead
-    lookahead: PerHead
     chunk: int | None
     sink_tokens: PerHead
     sink_logits: Array | Sequence[float] | None
     anchors: tuple[Array, Array] | None
     softcap: float | None
     scale: float | None
-    q_start: int | Array | Sequence[int] | None
-    kv_len: int | Array | Sequence[int] | None
     kv_first: int | Array | Sequence[int] | None
-    cu_seqlens_q: Array | Sequence[int] | None
-    cu_seqlens_k: Array | Sequence[int] | None
     page_table: Array | None
     k_scale: float | Array | Sequence[float] | None
     v_scale: float | Array | Sequence[float] | None
     layout: Literal["bshd", "bhsd"]
     out: Array | None
+
+
+class _Keywords(SharedKeywords[Array], total=False):
+    causal: bool
+    lookahead: PerHead
+    q_start: int | Array | Sequence[int] | None
+    kv_len: int | Array | Sequence[int] | None
+    cu_seqlens_q: Array | Sequence[int] | None
+    cu_seqlens_k: Array | Sequence[int] | None
 
 
 @overload
@@ -169,7 +172,7 @@ def attention(
     # Most calls have none of these, and looking at each would be a twentieth of their cost.
     if not (
         q_start is kv_len is kv_first is cu_seqlens_q is cu_seqlens_k is None
-        and sink_logits is k_scale is v_scale is out is None
+        and page_table is sink_logits is k_scale is v_scale is out is None
     ):
         optional = {
             "q_start": q_start,
@@ -177,11 +180,13 @@ def attention(
             "kv_first": kv_first,
             "cu_seqlens_q": cu_seqlens_q,
             "cu_seqlens_k": cu_seqlens_k,
+            "page_table": page_table,
             "sink_logits": sink_logits,
             "k_scale": k_scale,
             "v_scale": v_scale,
             "out": out,
         }
-    backend, operands = gather_operands(q, k, v, anchors, page_table, optional)
+    operands: Operands = {"q": q, "k": k, "v": v}
+    backend = gather_operands(operands, anchors, optional)
     result, lse = backend.attention(options, operands, bool(return_lse))
     return cast("Array", return_like(q, backend, result, lse, out, return_lse))

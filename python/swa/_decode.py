@@ -1,9 +1,16 @@
 """Decoding from a cache, and appending to one."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, cast, overload
+from typing import Any, Literal, TypeVar, Unpack, cast, overload
 
-from swa._attention import gather_operands, prepare_operands, read_pair, return_like
+from swa._attention import (
+    SharedKeywords,
+    gather_operands,
+    prepare_operands,
+    read_pair,
+    return_like,
+)
+from swa._backend import Operands
 from swa._options import PerHead, read_options, wrong_type
 
 Array = TypeVar("Array")
@@ -15,24 +22,9 @@ def _read_ring(ring: Any) -> bool:
     return bool(ring)
 
 
-class _Keywords(TypedDict, Generic[Array], total=False):
-    """For type checkers: the keywords of `decode` that do not decide what it returns."""
-
-    window: PerHead
-    chunk: int | None
-    sink_tokens: PerHead
-    sink_logits: Array | Sequence[float] | None
-    anchors: tuple[Array, Array] | None
-    softcap: float | None
-    scale: float | None
-    kv_first: int | Array | Sequence[int] | None
-    page_table: Array | None
+class _Keywords(SharedKeywords[Array], total=False):
     ring: bool
     tree: tuple[Array, Array] | None
-    k_scale: float | Array | Sequence[float] | None
-    v_scale: float | Array | Sequence[float] | None
-    layout: Literal["bshd", "bhsd"]
-    out: Array | None
 
 
 @overload
@@ -99,9 +91,11 @@ def decode(
     The other arguments and the results are those of `attention`.
     """
     options = read_options(True, window, None, chunk, sink_tokens, softcap, scale, layout)
+    operands: Operands = {"q": q, "k": k_cache, "v": v_cache, "positions": positions}
+    if tree is not None:
+        operands |= read_pair("tree", tree, "committed", "ancestors")
     optional = {
-        "positions": positions,
-        **read_pair("tree", tree, "committed", "ancestors"),
+        "page_table": page_table,
         "kv_first": kv_first,
         "sink_logits": sink_logits,
         "k_scale": k_scale,
@@ -109,7 +103,7 @@ def decode(
         "out": out,
     }
     try:
-        backend, operands = gather_operands(q, k_cache, v_cache, anchors, page_table, optional)
+        backend = gather_operands(operands, anchors, optional)
         result, lse = backend.decode(options, operands, bool(return_lse), _read_ring(ring))
     except (TypeError, ValueError) as error:
         # The op calls the caches `k` and `v`.
@@ -144,8 +138,7 @@ def append(
     The other arguments are those of `decode`.
     """
     options = read_options(True, None, None, None, sink_tokens, None, None, layout)
-    backend, operands = prepare_operands(
-        {"k": k, "v": v, "k_cache": k_cache, "v_cache": v_cache, "positions": positions},
-        {"page_table": page_table, "k_scale": k_scale, "v_scale": v_scale},
-    )
+    operands = {"k": k, "v": v, "k_cache": k_cache, "v_cache": v_cache, "positions": positions}
+    optional = {"page_table": page_table, "k_scale": k_scale, "v_scale": v_scale}
+    backend = prepare_operands(operands, optional)
     backend.append(options, operands, _read_ring(ring))

@@ -67,8 +67,8 @@ def explain(q: Any, k: Any, v: Any, *, target: str | None = None, **arguments: A
     take = call.arguments.pop
     options = read_options(*map(take, Options._fields))
     return_lse = take("return_lse")
-    required = [take(name) for name in ("q", "k", "v", "anchors", "page_table")]
-    backend, operands = gather_operands(*required, call.arguments)  # type: ignore[call-arg]
-    backend.allocate(options, operands, return_lse)
-    found = _native.explain(options, backend.pack(operands), target or "")
+    operands = {name: take(name) for name in ("q", "k", "v")}
+    backend = gather_operands(operands, take("anchors"), call.arguments)
+    layouts = backend.pack_all(operands, backend.list_results(options, operands, return_lse))
+    found = _native.explain(options, layouts, target or "")
     return Explanation(**found | {"ir": dict(found["ir"])})

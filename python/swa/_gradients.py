@@ -59,5 +59,5 @@ def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]
 
     written = gradients | scratch
     operands = operands | written
-    backend.launch(_native.backward, options, operands, written)
+    backend.launch(_native.BACKWARD, options, operands, written)
     return [operands[name] for name in gradients]

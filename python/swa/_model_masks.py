@@ -5,7 +5,6 @@ Taking that function apart proves what the mask is, where evaluating it would co
 """
 
 import dataclasses
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
@@ -57,7 +56,9 @@ def _find_factors(function: Callable[..., Any]) -> Iterator[tuple[str, dict[str,
     if getattr(function, "__module__", None) != masking_utils.__name__:
         raise unsupported(f"the mask function '{getattr(function, '__qualname__', function)}'")
     name = function.__qualname__.partition(".")[0]
-    captured = dict(inspect.getclosurevars(function).nonlocals)
+    # `inspect.getclosurevars` would take longer than a decode step's attention.
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    captured = {variable: cell.cell_contents for variable, cell in cells}
     if name == "and_masks":
         for factor in captured["mask_functions"]:
             yield from _find_factors(factor)
@@ -145,5 +146,9 @@ def read_mask(
         mask.runs = ((first, mask.runs[0][1]),)
 
     if q_len == 1 and mask.causal and len(mask.runs) == 1:
-        mask.positions = torch.zeros(batch, 1, dtype=torch.int32, device=device) + q_start
+        mask.positions = (
+            mask.q_start[:, None]
+            if isinstance(mask.q_start, Tensor)
+            else torch.full((batch, 1), mask.q_start, device=device)
+        )
     return mask

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import json
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +41,9 @@ _MAX_RANK = 5
 _NO_SHAPE = (0,) * 2 * _MAX_RANK
 _OK, _INVALID_ARGUMENT, _NEEDS_COPY = range(3)
 
-# An `SwaOperand` is an address and then the rest, which seldom changes. Packing bytes costs a
+# An `SwaOperand` is an address and then its layout, which seldom changes. Packing bytes costs a
 # fraction of filling a ctypes structure.
-pack_address = struct.Struct("=Q").pack
-_pack_rest = struct.Struct(f"=4xi{2 * _MAX_RANK}qqf4x4i").pack
+_LAYOUT = struct.Struct(f"=4xi{2 * _MAX_RANK}qqf4x4i")
 
 
 class _PerHead(ctypes.Structure):
@@ -85,16 +84,15 @@ def pack_layout(
         raise ValueError(f"'{name}' has rank {rank}; expected at most 4")
     unused = (0,) * (_MAX_RANK - rank)
     shape = (*sizes, *unused, *strides, *unused)
-    return _pack_rest(rank, *shape, 0, 0, ROLES[name], _ELEMENTS[dtype], device, False)
+    return _LAYOUT.pack(rank, *shape, 0, 0, ROLES[name], _ELEMENTS[dtype], device, False)
 
 
 def pack_scalar(name: str, value: int | float) -> bytes:
     dtype, fields = ("float32", (0, value)) if isinstance(value, float) else ("int64", (value, 0))
     try:
-        rest = _pack_rest(0, *_NO_SHAPE, *fields, ROLES[name], _ELEMENTS[dtype], HOST, True)
+        return _LAYOUT.pack(0, *_NO_SHAPE, *fields, ROLES[name], _ELEMENTS[dtype], HOST, True)
     except (struct.error, OverflowError):
         raise ValueError(f"'{name}' is {value}; expected a number within 32 bits") from None
-    return pack_address(0) + rest
 
 
 @functools.lru_cache(maxsize=1024)
@@ -127,26 +125,29 @@ def _text(status: int) -> str:
     raise (ValueError if status == _INVALID_ARGUMENT else RuntimeError)(text)
 
 
-def _run(function: Any, options: Options, operands: list[bytes], *rest: int) -> Sequence[str]:
-    """Runs, or names the operands that the target cannot address as they lie."""
-    status = function(_pack_options(options), b"".join(operands), len(operands), *rest)
-    return () if status == _OK else _text(status).split()
+#: A function's name, and its arguments between the operands and the stream.
+Entry = tuple[str, *tuple[bool, ...]]
+#: Takes the operands' addresses and a stream. Runs, or names the operands that the target cannot
+#: address as they lie.
+Launch = Callable[[list[int], int], Sequence[str]]
+
+ATTENTION: Entry = ("swaAttention",)
+BACKWARD: Entry = ("swaAttentionBackward",)
 
 
-def attention(options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
-    return _run(_library.swaAttention, options, operands, stream)
+def bind(entry: Entry, options: Options, layouts: list[bytes]) -> Launch:
+    function, flags = getattr(_library, entry[0]), entry[1:]
+    packed_options, count = _pack_options(options), len(layouts)
+    pack = struct.Struct("=" + f"Q{_LAYOUT.size}s" * count).pack
+    template: list[int | bytes] = [field for layout in layouts for field in (0, layout)]
 
+    def launch(addresses: list[int], stream: int) -> Sequence[str]:
+        fields = template.copy()
+        fields[::2] = addresses
+        status = function(packed_options, pack(*fields), count, *flags, stream)
+        return () if status == _OK else _text(status).split()
 
-def backward(options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
-    return _run(_library.swaAttentionBackward, options, operands, stream)
-
-
-def decode(ring: bool, options: Options, operands: list[bytes], stream: int) -> Sequence[str]:
-    return _run(_library.swaDecode, options, operands, ring, stream)
-
-
-def append(ring: bool, options: Options, operands: list[bytes], stream: int) -> None:
-    _run(_library.swaAppend, options, operands, ring, stream)
+    return launch
 
 
 @functools.lru_cache(maxsize=1024)
@@ -154,9 +155,11 @@ def count_segments(options: Options, capacity: int, rows: int) -> int:
     return int(_library.swaCountSegments(_pack_options(options), capacity, rows))
 
 
-def explain(options: Options, operands: list[bytes], target: str) -> Any:
+def explain(options: Options, layouts: list[bytes], target: str) -> Any:
+    """No array is read, so each has a null address."""
+    operands = b"".join(bytes(8) + layout for layout in layouts)
     status = _library.swaExplainAttention(
-        _pack_options(options), b"".join(operands), len(operands), target.encode()
+        _pack_options(options), operands, len(layouts), target.encode()
     )
     return json.loads(_text(status))
 

@@ -9,21 +9,26 @@ from swa import _native
 from swa._backend import Backend, Operands
 
 
-def _pack_array(name: str, array: Any) -> bytes:
-    strides = [stride // max(array.itemsize, 1) for stride in array.strides]
-    layout = _native.pack_layout(name, array.dtype.name, _native.HOST, array.shape, strides)
-    return _native.pack_address(array.ctypes.data) + layout
-
-
 class _NumPy(Backend):
     library = np
     array_type = np.ndarray
 
-    def pack(self, operands: Operands) -> list[bytes]:
-        return [
-            _pack_array(name, x) if isinstance(x, np.ndarray) else _native.pack_scalar(name, x)
-            for name, x in operands.items()
-        ]
+    def describe(self, operands: Operands, traits: list[object]) -> list[int]:
+        addresses = []
+        for name, x in operands.items():
+            is_array = isinstance(x, np.ndarray)
+            traits += (name, x.dtype, x.shape, x.strides) if is_array else (name, x)
+            addresses.append(self.get_address(x) if is_array else 0)
+        return addresses
+
+    def pack(self, name: str, like: Any, shape: Sequence[int], strides: Any, dtype: Any) -> bytes:
+        return _native.pack_layout(name, np.dtype(dtype).name, _native.HOST, shape, strides)
+
+    def get_strides(self, array: Any) -> Sequence[int]:
+        return [stride // max(array.itemsize, 1) for stride in array.strides]
+
+    def get_address(self, array: Any) -> int:
+        return int(array.ctypes.data)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
         return np.empty(shape, dtype)

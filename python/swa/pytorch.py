@@ -4,8 +4,7 @@ Importing this module registers the operators. `swa.attention` does that when it
 tensor, and so does `import swa` after `import torch`.
 """
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import torch
@@ -13,42 +12,38 @@ from torch import Tensor
 
 from swa import _gradients
 from swa._backend import POSITIONS, SCALES, Backend, Operands
-from swa._native import HOST, ROLES, pack_address, pack_layout, pack_scalar
+from swa._native import ATTENTION, HOST, ROLES, pack_layout
 from swa._options import Options, is_integer
 
 _AUTOCAST = ("q", "k", "v", "k_anchor", "v_anchor")
 _AUTOCAST_FROM = (torch.float16, torch.bfloat16, torch.float32)
 
 
-def _is_watched(operands: Operands) -> bool:
-    """Whether some part of PyTorch must see the call: autograd, a tracer, a mode, a subclass."""
-    for value in operands.values():
-        kind = type(value)
-        if kind is Tensor or kind is torch.nn.Parameter:
-            if value.requires_grad and torch.is_grad_enabled():
-                return True
-        elif kind is not int and kind is not float:
-            return True
-    return bool(
-        torch._C._is_torch_function_mode_enabled()
+#: What must see a call.
+_NOTHING, _AUTOGRAD, _DISPATCHER = range(3)
+
+
+def _find_watcher(operands: Operands) -> int:
+    """Tracers, modes and subclasses need the dispatcher, which costs more than all the rest."""
+    if (
+        torch.compiler.is_compiling()
+        or torch._C._is_torch_function_mode_enabled()
         or torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
         or torch._C._is_tracing()
         # A meta tensor among real ones is an error, which the direct path reports.
         or (operands["k"].is_meta and all(getattr(x, "is_meta", True) for x in operands.values()))
-    )
-
-
-@functools.lru_cache(maxsize=4096)
-def _pack_layout(
-    name: str, dtype: torch.dtype, device: torch.device, shape: torch.Size, strides: Sequence[int]
-) -> bytes:
-    # ROCm builds call their devices "cuda" too.
-    kind = "ROCm" if device.type == "cuda" and torch.version.hip else device.type
-    if kind not in ("cpu", "cuda"):
-        raise ValueError(f"'{name}' is on a {kind} device; expected the CPU or a CUDA device")
-    ordinal = HOST if kind == "cpu" else device.index
-    return pack_layout(name, str(dtype).removeprefix("torch."), ordinal, shape, strides)
+    ):
+        return _DISPATCHER
+    watcher = _NOTHING
+    for value in operands.values():
+        kind = type(value)
+        if kind is Tensor or kind is torch.nn.Parameter:
+            if value.requires_grad and torch.is_grad_enabled():
+                watcher = _AUTOGRAD
+        elif kind is not int and kind is not float:
+            return _DISPATCHER
+    return watcher
 
 
 def _autocast(operands: Operands) -> None:
@@ -59,14 +54,10 @@ def _autocast(operands: Operands) -> None:
                 operands[name] = operands[name].to(torch.get_autocast_dtype(device_type))
 
 
-def _runs_directly(operands: Operands, *written: str) -> bool:
-    """Whether a call may skip the dispatcher, which costs more than all the rest of it."""
-    if torch.compiler.is_compiling() or _is_watched(operands):
-        return False
-    for name in written:
+def _note_writes(operands: Operands, *names: str) -> None:
+    for name in names:
         if name in operands:
             torch.autograd.graph.increment_version(operands[name])
-    return True
 
 
 def _deliver(operands: Operands, result: Tensor, lse: Tensor) -> tuple[Tensor, Tensor]:
@@ -94,33 +85,41 @@ class _PyTorch(Backend):
     library = torch
     array_type = Tensor
 
-    def pack(self, operands: Operands) -> list[bytes]:
-        packed = []
-        for name, x in operands.items():
-            if not isinstance(x, Tensor):
-                packed.append(pack_scalar(name, x))
-                continue
-            try:
-                layout = _pack_layout(name, x.dtype, x.device, x.shape, x.stride())
-                packed.append(pack_address(x.data_ptr()) + layout)
-            except RuntimeError as error:
-                raise TypeError(f"'{name}' is sparse or nested; expected a dense tensor") from error
-        return packed
+    # Called without a frame of Python.
+    get_address = staticmethod(Tensor.data_ptr)
+    get_strides = staticmethod(Tensor.stride)
+
+    def describe(self, operands: Operands, traits: list[object]) -> list[int]:
+        addresses = []
+        try:
+            for name, x in operands.items():
+                if isinstance(x, Tensor):
+                    traits += name, x.dtype, x.device, x.shape, x.stride()
+                    addresses.append(x.data_ptr())
+                else:
+                    traits += name, x
+                    addresses.append(0)
+        except RuntimeError as error:
+            raise TypeError(f"'{name}' is sparse or nested; expected a dense tensor") from error
+        return addresses
+
+    def pack(self, name: str, like: Any, shape: Sequence[int], strides: Any, dtype: Any) -> bytes:
+        device = like.device
+        # ROCm builds call their devices "cuda" too.
+        kind = "ROCm" if device.type == "cuda" and torch.version.hip else device.type
+        if kind not in ("cpu", "cuda"):
+            raise ValueError(f"'{name}' is on a {kind} device; expected the CPU or a CUDA device")
+        ordinal = HOST if kind == "cpu" else device.index
+        return pack_layout(name, str(dtype).removeprefix("torch."), ordinal, shape, strides)
 
     def empty(self, like: Tensor, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         return like.new_empty(shape, dtype=dtype)
 
-    def allocate_out(self, q: Tensor, v: Tensor) -> Any:
+    def get_allocator(self, like: Any, shape: Sequence[int], dtype: Any) -> Callable[[Any], Any]:
         # The usual case, in half the time.
-        if (
-            type(q) is Tensor
-            and q.ndim
-            and v.ndim
-            and q.shape[-1] == v.shape[-1]
-            and q.is_contiguous()
-        ):
-            return torch.empty_like(q)
-        return super().allocate_out(q, v)
+        if (like.shape, like.dtype) == (shape, dtype) and like.is_contiguous():
+            return torch.empty_like
+        return super().get_allocator(like, shape, dtype)
 
     def convert(self, like: Tensor, values: Any, dtype: torch.dtype) -> Tensor:
         if isinstance(values, Tensor):
@@ -137,7 +136,8 @@ class _PyTorch(Backend):
         return torch.tensor(values, dtype=dtype).to(like.device, non_blocking=True)
 
     def get_stream(self, array: Tensor) -> int:
-        return torch._C._cuda_getCurrentRawStream(array.get_device()) if array.is_cuda else 0
+        device = array.get_device()
+        return 0 if device < 0 else torch._C._cuda_getCurrentRawStream(device)
 
     def is_integer(self, value: object) -> bool:
         return is_integer(value) or isinstance(value, torch.SymInt)
@@ -146,32 +146,36 @@ class _PyTorch(Backend):
         if torch._C._is_any_autocast_enabled():
             _autocast(operands)
 
-        if _runs_directly(operands, "out"):
-            return self.run(options, operands, return_lse)
+        watcher = _find_watcher(operands)
+        if watcher == _NOTHING:
+            if "out" in operands:
+                _note_writes(operands, "out")
+            return self.run(ATTENTION, options, operands, return_lse)
         # The backward pass reads `lse`.
         return_lse = return_lse or (
             torch.is_grad_enabled()
             and any(x.requires_grad for x in operands.values() if isinstance(x, Tensor))
         )
-        return _deliver(
-            operands, *torch.ops.swa.attention(*_flatten(options, operands, return_lse))
-        )
+        call = _EagerAttention.apply if watcher == _AUTOGRAD else torch.ops.swa.attention
+        return _deliver(operands, *call(*_flatten(options, operands, return_lse)))
 
     def decode(
         self, options: Options, operands: Operands, return_lse: bool, ring: bool
     ) -> tuple[Any, Any]:
-        _refuse_gradients("decode", operands)
-        if _runs_directly(operands, "out"):
+        if _find_watcher(operands) == _NOTHING:
+            _note_writes(operands, "out")
             return super().decode(options, operands, return_lse, ring)
+        _refuse_gradients("decode", operands)
         tables = [operands.get(name) for name in _DECODE_TABLES]
         arguments = _flatten(options, operands, return_lse)
         return _deliver(operands, *torch.ops.swa.decode(*tables, ring, *arguments))
 
     def append(self, options: Options, operands: Operands, ring: bool) -> None:
-        _refuse_gradients("append", operands)
-        if _runs_directly(operands, "k_cache", "v_cache"):
+        if _find_watcher(operands) == _NOTHING:
+            _note_writes(operands, "k_cache", "v_cache")
             super().append(options, operands, ring)
             return
+        _refuse_gradients("append", operands)
         arrays = [operands[name] for name in _APPEND_ARRAYS]
         torch.ops.swa.append(*arrays, ring, *_flatten(options, operands, False)[1:])
 
@@ -237,12 +241,13 @@ def _results(out: Tensor, lse: Tensor | None) -> tuple[Tensor, Tensor]:
 
 
 def _run(*arguments: Any) -> tuple[Tensor, Tensor]:
-    return _results(*BACKEND.run(*_unflatten(arguments)))
+    return _results(*BACKEND.run(ATTENTION, *_unflatten(arguments)))
 
 
 def _infer(*arguments: Any) -> tuple[Tensor, Tensor]:
     options, operands, return_lse = _unflatten(arguments)
-    BACKEND.allocate(options, operands, return_lse)
+    for name, (shape, dtype) in BACKEND.list_results(options, operands, return_lse).items():
+        operands[name] = BACKEND.empty(operands["q"], shape, dtype)
     return _results(operands["out"], operands.get("lse"))
 
 
@@ -305,14 +310,28 @@ def _differentiate(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tupl
         with torch.no_grad():
             lse, d_lse = torch.ops.swa.attention(*tensors, *settings, True)[1], None
     d_out = torch.zeros_like(out) if d_out is None else d_out
-    found = iter(
-        torch.ops.swa.attention_backward(out, lse, d_out, d_lse, *tensors, *settings, True)
-    )
+    given = out, lse, d_out, d_lse, *tensors
+    named = dict(zip(("out", "lse", "d_out", "d_lse", *_TENSORS), given, strict=True))
+    is_watched = _find_watcher({name: x for name, x in named.items() if x is not None})
+    call = torch.ops.swa.attention_backward if is_watched else _run_backward
+    found = iter(call(*given, *settings, True))
     gradients = [
         next(found) if name in _gradients.NAMES and tensor is not None else None
         for name, tensor in zip(_TENSORS, tensors, strict=True)
     ]
     return (*gradients, *[None] * len(ctx.settings))
+
+
+class _EagerAttention(torch.autograd.Function):
+    """The operator and its gradients, where only autograd watches."""
+
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
+        results = _run(*arguments)
+        _save(ctx, arguments, results)
+        return results
+
+    backward = staticmethod(_differentiate)
 
 
 def _refuse_second_order(*arguments: Any) -> NoReturn:

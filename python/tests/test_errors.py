@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from reference import assert_right, make_qkv
+from torch._subclasses import FakeTensorMode
 
 import swa
 import swa.pytorch
@@ -81,8 +82,8 @@ def test_device_mix(cuda):
 
 def test_rocm(monkeypatch):
     monkeypatch.setattr(torch.version, "hip", "7.0")
-    with pytest.raises(ValueError, match="'q' is on a ROCm device"):
-        swa.pytorch._pack_layout("q", q.dtype, torch.device("cuda:0"), (3,), (1,))
+    with FakeTensorMode(), pytest.raises(ValueError, match="'q' is on a ROCm device"):
+        swa.pytorch.BACKEND.pack_all({"q": torch.empty(3, device="cuda:0")}, {})
 
 
 def test_f32_is_for_the_cpu(monkeypatch):
