@@ -13,6 +13,7 @@ swa_add_page(tensor-passes Tensors/TensorPasses.td -gen-pass-doc)
 swa_add_page(tile-passes Dialect/SWA/Transforms/SWAPasses.td -gen-pass-doc)
 swa_add_page(warpgroup-passes Dialect/WG/Transforms/WGPasses.td -gen-pass-doc)
 swa_add_page(gpu-passes Conversion/GPU/GPUPasses.td -gen-pass-doc)
+swa_add_page(host-passes Conversion/Host/HostPasses.td -gen-pass-doc)
 swa_add_page(cpu-passes CPU/Passes.td -gen-pass-doc)
 
 add_custom_target(swa-docs ALL DEPENDS ${TABLEGEN_OUTPUT})

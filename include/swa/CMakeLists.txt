@@ -1,5 +1,6 @@
 add_subdirectory(CPU)
 add_subdirectory(Conversion/GPU)
+add_subdirectory(Conversion/Host)
 add_subdirectory(Dialect/NVX/IR)
 add_subdirectory(Dialect/SWA/IR)
 add_subdirectory(Dialect/SWA/Transforms)

@@ -1,5 +1,7 @@
 swa_add_component(SWACAPI
   Attention.cpp
   Call.cpp
+  CallFunction.cpp
   Compile.cpp
-  Explain.cpp)
+  Explain.cpp
+  Roles.cpp)

@@ -3,9 +3,11 @@
 #ifndef SWA_LIB_CAPI_CALL_H
 #define SWA_LIB_CAPI_CALL_H
 
-#include "swa/CAPI/Attention.h"
+#include "Roles.h"
+
 #include "swa/Dialect/SWA/Utils/MaskGeometry.h"
 #include "swa/Execution/Compile.h"
+#include "swa/Execution/Errors.h"
 #include "swa/Execution/Signature.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -35,8 +37,15 @@ private:
   std::string text;
 };
 
-/// The op that a call runs.
-enum class Function : uint8_t { Attention, Decode, Append, Backward };
+/// A `SwaInvalidArgument`.
+template <typename... Values>
+llvm::Error refuse(const char *format, Values &&...values) {
+  return CallError::blame(makeError(format, std::forward<Values>(values)...));
+}
+
+inline ElementType getElement(const SwaOperand &operand) {
+  return static_cast<ElementType>(operand.element);
+}
 
 /// The least causal mask that shows whatever `options` show to some head.
 HeadMask<int64_t> getWidestMask(const SwaAttentionOptions &options);

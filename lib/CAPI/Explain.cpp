@@ -20,7 +20,7 @@ static llvm::Expected<Target> chooseTarget(const Call &call, StringRef name) {
     return Target::getSimulator(name);
   llvm::Expected<Target> target = call.getTarget();
   if (target && target->kind == Target::Kind::CPU &&
-      static_cast<ElementType>(call[SwaQ]->element) != ElementType::F32)
+      getElement(*call[SwaQ]) != ElementType::F32)
     return Target::getSimulator(kDefaultChip);
   return target;
 }

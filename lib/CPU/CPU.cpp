@@ -111,8 +111,10 @@ private:
 } // namespace
 
 llvm::Expected<std::unique_ptr<Executable>>
-mlir::swa::loadCPUObject(StringRef object) {
-  auto loaded = LoadedObject::load(object, {{kRunGridSymbol, swaRunGrid}});
+mlir::swa::loadCPUObject(StringRef object, ArrayRef<HostSymbol> symbols) {
+  SmallVector<HostSymbol> all(symbols);
+  all.emplace_back(kRunGridSymbol, swaRunGrid);
+  auto loaded = LoadedObject::load(object, all);
   if (!loaded)
     return loaded.takeError();
   auto entry = (*loaded)->lookup<CPUExecutable::Entry>(
@@ -120,12 +122,4 @@ mlir::swa::loadCPUObject(StringRef object) {
   if (!entry)
     return entry.takeError();
   return std::make_unique<CPUExecutable>(std::move(*loaded), *entry);
-}
-
-FailureOr<std::unique_ptr<Executable>>
-mlir::swa::compileForCPU(ModuleOp module, StringRef entry) {
-  FailureOr<std::string> object = compileCPUObject(module, entry);
-  if (failed(object))
-    return failure();
-  return emitIfError(module.getLoc(), loadCPUObject(*object));
 }

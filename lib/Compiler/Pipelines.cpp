@@ -2,7 +2,9 @@
 
 #include "swa/Compiler/Pipelines.h"
 
+#include "swa/CPU/CPU.h"
 #include "swa/Conversion/GPU/Passes.h"
+#include "swa/Conversion/Host/Passes.h"
 #include "swa/Dialect/SWA/Transforms/Passes.h"
 #include "swa/Dialect/WG/Transforms/Passes.h"
 #include "swa/Tensors/Passes.h"
@@ -45,6 +47,16 @@ void mlir::swa::buildLowerToPTX(OpPassManager &pm, StringRef chip) {
   pm.addPass(createEmitPTXPass({chip.str()}));
 }
 
+void mlir::swa::buildLowerToGPU(OpPassManager &pm, StringRef chip) {
+  pm.addPass(createBufferizePass());
+  pm.addPass(createOutlineLaunchesPass());
+  buildLowerToPTX(pm, chip);
+  pm.addPass(createConvertLaunchesToCallsPass());
+  // No tile is left, so the least vector unit will do.
+  buildLowerToCPU(pm, {.lanes = 4, .registers = 16, .hasBF16 = false},
+                  /*addEntryPoints=*/false);
+}
+
 namespace {
 struct ChipOptions : PassPipelineOptions<ChipOptions> {
   Option<std::string> chip{*this, "chip", llvm::cl::init("sm_90a"),
@@ -66,4 +78,6 @@ void mlir::swa::registerPipelines() {
   add("swa-lower-to-threads", "Lower any level to thread-level kernels",
       buildLowerToThreads);
   add("swa-lower-to-ptx", "Lower any level to PTX", buildLowerToPTX);
+  add("swa-lower-to-gpu", "Lower a module to host code that launches its PTX",
+      buildLowerToGPU);
 }

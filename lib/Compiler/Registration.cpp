@@ -5,6 +5,7 @@
 #include "swa/CPU/CPU.h"
 #include "swa/Compiler/Pipelines.h"
 #include "swa/Conversion/GPU/Passes.h"
+#include "swa/Conversion/Host/Passes.h"
 #include "swa/Dialect/NVX/IR/NVX.h"
 #include "swa/Dialect/SWA/IR/SWA.h"
 #include "swa/Dialect/SWA/Transforms/Passes.h"
@@ -61,6 +62,7 @@ void mlir::swa::registerPasses() {
   registerSWAPasses();
   wg::registerWGPasses();
   registerGPUConversionPasses();
+  registerSWAHostPasses();
   registerPipelines();
   registerSWATensorPasses();
   registerCPUPipeline();

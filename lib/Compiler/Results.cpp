@@ -63,8 +63,8 @@ FailureOr<::swa::LaunchPlan> mlir::swa::getLaunchPlan(func::FuncOp func) {
     auto launch = dyn_cast<wg::LaunchOp>(op);
     if (!launch || !launch.getPlanAttr())
       return op.emitOpError()
-             << "cannot run on a GPU; expected only attention, "
-             << "grids and launches of kernels";
+             << "needs host code, which an artifact does not hold; expected "
+             << "only attention, or the pipeline 'swa-lower-to-gpu'";
     wg::PlanAttr attr = launch.getPlanAttr();
     ::swa::KernelLaunch &entry = plan.emplace_back();
     entry.kernel = launch.getKernel().getLeafReference().str();

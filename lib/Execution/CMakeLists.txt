@@ -4,4 +4,5 @@ swa_add_component(SWAExecution
   DiskCache.cpp
   ElementType.cpp
   Files.cpp
+  HostCode.cpp
   Signature.cpp)

@@ -5,10 +5,13 @@
 #include "swa/CPU/CPU.h"
 #include "swa/Compiler/Pipelines.h"
 #include "swa/Compiler/Registration.h"
+#include "swa/Conversion/Host/Passes.h"
 #include "swa/Execution/Errors.h"
+#include "swa/Execution/HostCode.h"
 #include "swa/Execution/Signature.h"
 #include "swa/Runtime/Program.h"
 #include "swa/Simulator/Simulator.h"
+#include "swa/Tensors/Passes.h"
 
 using namespace mlir;
 using namespace mlir::swa;
@@ -46,56 +49,60 @@ std::unique_ptr<MLIRContext> mlir::swa::createContext() {
   return context;
 }
 
-/// Runs a GPU pipeline on the module around `func`, which it may replace.
-static FailureOr<::swa::LaunchPlan>
-lowerToKernels(func::FuncOp func, StringRef chip,
-               void (*buildPipeline)(OpPassManager &, StringRef)) {
+/// Runs a pipeline on the module around `func`, which it may replace.
+static LogicalResult lower(func::FuncOp &func, StringRef chip,
+                           void (*buildPipeline)(OpPassManager &, StringRef)) {
   auto module = func->getParentOfType<ModuleOp>();
   StringAttr name = func.getSymNameAttr();
   PassManager pm(func.getContext());
   buildPipeline(pm, chip);
   if (failed(pm.run(module)))
     return failure();
-  return getLaunchPlan(module.lookupSymbol<func::FuncOp>(name));
+  func = module.lookupSymbol<func::FuncOp>(name);
+  return success();
 }
 
-FailureOr<Kernels<std::string>> mlir::swa::compileToPTX(func::FuncOp func,
-                                                        StringRef chip) {
-  auto module = func->getParentOfType<ModuleOp>();
-  FailureOr<::swa::LaunchPlan> plan =
-      lowerToKernels(func, chip, buildLowerToPTX);
-  if (failed(plan))
+FailureOr<std::string> mlir::swa::compileToPTX(func::FuncOp func,
+                                               StringRef chip) {
+  if (failed(lower(func, chip, buildLowerToPTX)))
     return failure();
-  FailureOr<StringRef> ptx = getPTX(module);
+  FailureOr<StringRef> ptx = getPTX(func->getParentOfType<ModuleOp>());
   if (failed(ptx))
     return failure();
-  return Kernels<std::string>{ptx->str(), std::move(*plan)};
+  return ptx->str();
 }
 
-FailureOr<Kernels<Cubin>> mlir::swa::compileToCubin(func::FuncOp func,
-                                                    StringRef chip) {
+FailureOr<Cubin> mlir::swa::assembleKernels(func::FuncOp func, StringRef chip) {
+  FailureOr<StringRef> ptx = getPTX(func->getParentOfType<ModuleOp>());
+  if (failed(ptx))
+    return failure();
   Location loc = func.getLoc();
-  FailureOr<Kernels<std::string>> ptx = compileToPTX(func, chip);
-  if (failed(ptx))
+  FailureOr<Cubin> cubin = emitIfError(loc, assemble(*ptx, chip));
+  if (succeeded(cubin))
+    for (StringRef line : cubin->getSlowdowns())
+      emitWarning(loc) << line;
+  return cubin;
+}
+
+FailureOr<Cubin> mlir::swa::compileToCubin(func::FuncOp func, StringRef chip) {
+  if (failed(lower(func, chip, buildLowerToPTX)))
     return failure();
-  FailureOr<Cubin> cubin = emitIfError(loc, assemble(ptx->code, chip));
-  if (failed(cubin))
-    return failure();
-  for (StringRef line : cubin->getSlowdowns())
-    emitWarning(loc) << line;
-  return Kernels<Cubin>{std::move(*cubin), std::move(ptx->plan)};
+  return assembleKernels(func, chip);
 }
 
 FailureOr<std::string> mlir::swa::compileToArtifact(func::FuncOp func,
                                                     StringRef chip) {
   FailureOr<Signature> signature = Signature::get(func);
-  if (failed(signature))
+  if (failed(signature) || failed(lower(func, chip, buildLowerToPTX)))
     return failure();
-  FailureOr<Kernels<Cubin>> kernels = compileToCubin(func, chip);
-  if (failed(kernels))
+  FailureOr<::swa::LaunchPlan> plan = getLaunchPlan(func);
+  if (failed(plan))
     return failure();
-  return ::swa::Artifact{std::move(kernels->code.image),
-                         std::move(kernels->plan), signature->getRules()}
+  FailureOr<Cubin> cubin = assembleKernels(func, chip);
+  if (failed(cubin))
+    return failure();
+  return ::swa::Artifact{std::move(cubin->image), std::move(*plan),
+                         signature->getRules()}
       .write();
 }
 
@@ -114,21 +121,31 @@ mlir::swa::loadCode(StringRef code, const Target &target) {
   if (llvm::Error error = toError(::swa::Artifact::read(code, artifact)))
     return error;
   std::unique_ptr<::swa::Program> program;
-  if (llvm::Error error = toError(
-          ::swa::Program::load(*target.device, std::move(artifact), program)))
+  if (llvm::Error error =
+          toError(::swa::Program::load(*target.device, artifact.image.c_str(),
+                                       std::move(artifact.plan), program)))
     return error;
   return std::make_unique<GPUExecutable>(std::move(program));
 }
 
 FailureOr<std::unique_ptr<Executable>>
 mlir::swa::compile(func::FuncOp func, const Target &target) {
+  if (target.kind != Target::Kind::CPU) {
+    if (failed(lower(func, target.chip, [](OpPassManager &pm, StringRef) {
+          pm.addPass(createBufferizePass());
+        })))
+      return failure();
+    if (needsHostCode(func))
+      return compileWithHostCode(func, target);
+  }
   if (target.kind == Target::Kind::Simulator) {
-    auto module = func->getParentOfType<ModuleOp>();
-    FailureOr<::swa::LaunchPlan> plan =
-        lowerToKernels(func, target.chip, buildLowerToThreads);
+    if (failed(lower(func, target.chip, buildLowerToThreads)))
+      return failure();
+    FailureOr<::swa::LaunchPlan> plan = getLaunchPlan(func);
     if (failed(plan))
       return failure();
-    return compileForSimulator(module, std::move(*plan), target.simulator);
+    return compileForSimulator(func->getParentOfType<ModuleOp>(),
+                               std::move(*plan), target.simulator);
   }
   Location loc = func.getLoc();
   FailureOr<std::string> code = compileToCode(func, target);

@@ -8,6 +8,10 @@
 using namespace swa;
 using Argument = ArgumentRules::Argument;
 
+bool swa::isEmpty(const SwaArgument &array) {
+  return std::count(array.sizes, array.sizes + array.rank, 0) != 0;
+}
+
 static Status refuse(const Argument &argument, const auto &...parts) {
   std::ostringstream message;
   ((message << "'" << argument.name << "' ") << ... << parts);
@@ -36,7 +40,7 @@ static Status checkStorage(const Argument &rule, const SwaArgument &array) {
   if (array.elementBytes != rule.elementBytes)
     return refuse(rule, "has elements of ", array.elementBytes,
                   " bytes; expected ", rule.elementName);
-  if (std::count(array.sizes, array.sizes + array.rank, 0) != 0)
+  if (isEmpty(array))
     return {};
   auto address = reinterpret_cast<uintptr_t>(array.data);
   if (address == 0 || address % rule.elementBytes != 0)

@@ -5,4 +5,5 @@ swa_add_component(SWARuntime
   Driver.cpp
   KernelParameters.cpp
   Launch.cpp
-  Program.cpp)
+  Program.cpp
+  Staging.cpp)

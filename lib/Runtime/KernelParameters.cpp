@@ -2,7 +2,8 @@
 
 #include "swa/Runtime/KernelParameters.h"
 
-#include <algorithm>
+#include "swa/Runtime/ArgumentRules.h"
+
 #include <cstring>
 
 using namespace swa;
@@ -10,10 +11,6 @@ using namespace swa;
 /// TMA's unit of addresses and strides, and its bound on a stride, in bytes.
 static constexpr int64_t kAlignment = 16;
 static constexpr int64_t kStrideLimit = int64_t{1} << 40;
-
-static bool isEmpty(const SwaArgument &array) {
-  return std::count(array.sizes, array.sizes + array.rank, 0) != 0;
-}
 
 Status swa::checkAddressable(const SwaArgument &array, unsigned innerDim) {
   if (isEmpty(array))

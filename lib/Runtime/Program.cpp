@@ -5,12 +5,11 @@
 using namespace swa;
 using cuda::driver;
 
-Status Program::load(const Device &device, Artifact artifact,
+Status Program::load(const Device &device, const char *image, LaunchPlan plan,
                      std::unique_ptr<Program> &program) {
-  std::unique_ptr<Program> loaded(
-      new Program(device, std::move(artifact.plan)));
+  std::unique_ptr<Program> loaded(new Program(device, std::move(plan)));
   SWA_TRY(device.setUp([&] {
-    SWA_TRY(driver().loadModule(&loaded->module, artifact.image.c_str()));
+    SWA_TRY(driver().loadModule(&loaded->module, image));
     for (const KernelLaunch &launch : loaded->plan) {
       cuda::Function &function = loaded->functions.emplace_back();
       SWA_TRY(driver().getFunction(&function, loaded->module,

@@ -3,12 +3,11 @@
 # The dialects and passes, over the shared MLIR and LLVM that the user's own
 # compiler links. The linker takes only the members that it needs.
 get_property(components GLOBAL PROPERTY SWA_COMPONENTS)
-list(REMOVE_ITEM components SWACAPI SWAExecution SWAExplain SWARuntime
-     SWASimulator SWATools)
+list(REMOVE_ITEM components SWACAPI SWAExplain SWASimulator SWATools)
 list(TRANSFORM components REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
 add_library(SWADialects STATIC Dialects.cpp ${components})
 add_dependencies(SWADialects swa-headers)
-target_link_libraries(SWADialects PUBLIC MLIR LLVM)
+target_link_libraries(SWADialects PUBLIC MLIR LLVM z)
 target_compile_features(SWADialects PUBLIC cxx_std_20)
 set_target_properties(SWADialects PROPERTIES EXPORT_NAME Dialects)
 

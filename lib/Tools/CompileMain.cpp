@@ -74,19 +74,15 @@ static FailureOr<std::string> draw(func::FuncOp func, const Options &options) {
 
 static FailureOr<std::string> emit(func::FuncOp func, const Options &options) {
   switch (options.format.getValue()) {
-  case Format::PTX: {
-    FailureOr<Kernels<std::string>> kernels = compileToPTX(func, options.chip);
-    if (failed(kernels))
-      return failure();
-    return std::move(kernels->code);
-  }
+  case Format::PTX:
+    return compileToPTX(func, options.chip);
   case Format::Cubin: {
-    FailureOr<Kernels<Cubin>> kernels = compileToCubin(func, options.chip);
-    if (failed(kernels))
+    FailureOr<Cubin> cubin = compileToCubin(func, options.chip);
+    if (failed(cubin))
       return failure();
     if (options.verbose)
-      llvm::errs() << kernels->code.log;
-    return std::move(kernels->code.image);
+      llvm::errs() << cubin->log;
+    return std::move(cubin->image);
   }
   case Format::Artifact:
     return compileToArtifact(func, options.chip);

@@ -99,9 +99,8 @@ Reference::get(Operation *op, ArrayRef<HostArgument> arguments) {
     return op->emitOpError() << "is nested in another op; a reference needs it "
                              << "directly in the function";
   if (isa<AppendOp>(op))
-    return op->emitOpError()
-           << "has no reference; expected --output to save "
-           << "its caches, without --verify, --bench or --poison";
+    return op->emitOpError() << "has no reference; expected --output to save "
+                             << "its caches, without --verify or --poison";
   auto attention = dyn_cast<AttentionOpInterface>(op);
   for (OpOperand &operand : op->getOpOperands()) {
     Value value = operand.get();

@@ -113,7 +113,7 @@ public:
       : options(options), signature(std::move(signature)) {}
 
   LogicalResult prepare(func::FuncOp reference);
-  llvm::Error place(const Target &target);
+  llvm::Error place(const Target &target, bool hasHostCode);
 
   /// Each prints a report, and returns whether the results were right.
   llvm::Expected<bool> tryInFull(const Candidate &candidate);
@@ -187,31 +187,40 @@ LogicalResult Experiment::prepare(func::FuncOp reference) {
       llvm::count_if(ops, std::not_fn(llvm::IsaPred<AttentionBackwardOp>)) > 1)
     return reference.emitOpError()
            << "has " << ops.size() << " whole ops; --poison needs one";
+  // A timing does without a reference, and then counts only the arguments.
+  std::optional<DiagnosticCollector> ignored;
+  if (!options.verify && !options.poison)
+    ignored.emplace(reference.getContext());
   for (Operation *op : ops) {
     FailureOr<std::unique_ptr<Reference>> found =
         Reference::get(op, arguments.values);
-    if (failed(found))
+    if (failed(found) && !ignored)
       return failure();
+    if (failed(found)) {
+      work = {};
+      references.clear();
+      break;
+    }
     if (options.poison)
       (*found)->poisonUnseenInputs();
     Work part = (*found)->getWork();
     work = {work.flops + part.flops, work.bytes + part.bytes};
     references.push_back(std::move(*found));
   }
-  if (ops.empty())
+  if (references.empty())
     for (const HostArgument &argument : arguments.values)
       work.bytes += argument.array ? argument.array->getStorage().size() : 0;
   return success();
 }
 
-llvm::Error Experiment::place(const Target &target) {
+llvm::Error Experiment::place(const Target &target, bool hasHostCode) {
   if (!arguments.sizes.empty()) {
     outs() << "sizes:";
     for (auto [name, size] : arguments.sizes)
       outs() << " " << name << "=" << size;
     outs() << "\n";
   }
-  if (target.kind == Target::Kind::GPU)
+  if (target.kind == Target::Kind::GPU && !hasHostCode)
     return createGPURunner(*target.device, arguments.values,
                            std::chrono::seconds(options.timeout))
         .moveInto(runner);
@@ -326,10 +335,12 @@ static llvm::Error checkGPUFits(const Target &gpu, func::FuncOp func) {
   DiagnosticCollector diagnostics(func.getContext());
   if (failed(Chip::get(gpu.chip, func.getLoc())))
     return diagnostics.toError();
-  for (auto op : func.getOps<AttentionOpInterface>())
-    if (getElementTypeOrSelf(op.getQ()).isF32())
-      return makeError("attention in f32 runs on the CPU only");
-  return llvm::Error::success();
+  WalkResult walk = func.walk([](AttentionOpInterface op) {
+    return WalkResult(failure(getElementTypeOrSelf(op.getQ()).isF32()));
+  });
+  return walk.wasInterrupted()
+             ? makeError("attention in f32 runs on the CPU only")
+             : llvm::Error::success();
 }
 
 static llvm::Expected<Target> chooseTarget(const Options &options,
@@ -417,7 +428,12 @@ static llvm::Expected<bool> run(const Options &options) {
   });
   if (!isSweep && !candidates.front().executable)
     return false;
-  if (llvm::Error error = experiment.place(*target))
+  bool hasHostCode = llvm::any_of(candidates, [](const Candidate &candidate) {
+    return candidate.executable && candidate.executable->hasHostCode();
+  });
+  if (hasHostCode)
+    outs() << "note: the ops around the kernels run on the host\n";
+  if (llvm::Error error = experiment.place(*target, hasHostCode))
     return error;
   if (!isSweep)
     return experiment.tryInFull(candidates.front());

@@ -11,9 +11,9 @@ func.func @whole(%q: !q, %k: !kv, %v: !kv, %out: !q) -> !q {
   return %0 : !q
 }
 
-// On the CPU, attention may sit among other ops. Negating both the queries and
-// the keys changes nothing, and neither does attending to the own key alone.
-// RUN: swa-run %s --target=cpu --verify --entry=among_others --sizes=batch=2,q_len=90,kv_len=130
+// Attention may sit among other ops. Negating both the queries and the keys
+// changes nothing, and neither does attending to the own key alone.
+// RUN: %{verify} %s --entry=among_others --sizes=batch=2,q_len=90,kv_len=130
 func.func @among_others(%q: !q, %k: !kv, %v: !kv, %out: !q) -> !q
     attributes {swa.reference = @whole} {
   %0 = linalg.negf ins(%q : !q) outs(%out : !q) -> !q

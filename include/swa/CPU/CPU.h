@@ -3,6 +3,7 @@
 #ifndef SWA_CPU_CPU_H
 #define SWA_CPU_CPU_H
 
+#include "swa/CPU/JIT.h"
 #include "swa/Execution/Executable.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -40,12 +41,9 @@ void registerCPUPipeline();
 FailureOr<std::string> compileCPUObject(ModuleOp module, StringRef entry);
 llvm::Expected<std::string> describeHostCPU();
 
-/// Links what `compileCPUObject` made into this process.
-llvm::Expected<std::unique_ptr<Executable>> loadCPUObject(StringRef object);
-
-/// Both steps at once.
-FailureOr<std::unique_ptr<Executable>> compileForCPU(ModuleOp module,
-                                                     StringRef entry);
+/// Links what `compileCPUObject` made into this process. It may call `symbols`.
+llvm::Expected<std::unique_ptr<Executable>>
+loadCPUObject(StringRef object, ArrayRef<HostSymbol> symbols = {});
 
 } // namespace swa
 } // namespace mlir

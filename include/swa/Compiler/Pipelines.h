@@ -22,6 +22,10 @@ void buildLowerToThreads(OpPassManager &pm, StringRef chip);
 /// Any level to a `gpu.binary` that holds PTX.
 void buildLowerToPTX(OpPassManager &pm, StringRef chip);
 
+/// Any level, among any other ops, to the `llvm` dialect: host code that holds
+/// the PTX, and launches it through `libSWARuntime`.
+void buildLowerToGPU(OpPassManager &pm, StringRef chip);
+
 /// The launches of `func`, after `buildLowerToThreads` or `buildLowerToPTX`.
 FailureOr<::swa::LaunchPlan> getLaunchPlan(func::FuncOp func);
 

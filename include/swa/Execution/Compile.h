@@ -10,7 +10,7 @@
 
 #include "swa/Execution/Assembler.h"
 #include "swa/Execution/Executable.h"
-#include "swa/Runtime/LaunchPlan.h"
+
 #include "swa/Simulator/Options.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -45,17 +45,12 @@ struct Target {
 /// cheap to make and survives a fork.
 std::unique_ptr<MLIRContext> createContext();
 
-/// Kernels and how to launch them.
-template <typename Code>
-struct Kernels {
-  Code code;
-  ::swa::LaunchPlan plan;
-};
+FailureOr<std::string> compileToPTX(func::FuncOp func, StringRef chip);
+FailureOr<Cubin> compileToCubin(func::FuncOp func, StringRef chip);
 
-FailureOr<Kernels<std::string>> compileToPTX(func::FuncOp func, StringRef chip);
-
-/// Warns of each of `Cubin::getSlowdowns`.
-FailureOr<Kernels<Cubin>> compileToCubin(func::FuncOp func, StringRef chip);
+/// The second half of that, for a module that is already PTX. Warns of each of
+/// `Cubin::getSlowdowns`.
+FailureOr<Cubin> assembleKernels(func::FuncOp func, StringRef chip);
 
 /// The bytes of a `swa::Artifact`.
 FailureOr<std::string> compileToArtifact(func::FuncOp func, StringRef chip);

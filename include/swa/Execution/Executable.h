@@ -20,6 +20,10 @@ public:
   /// and return when they are done. May be called from several threads.
   virtual llvm::Error run(llvm::ArrayRef<SwaArgument> arguments,
                           void *stream) const = 0;
+
+  /// Whether ops around the kernels run on the host. Then even on a GPU the
+  /// arrays are the host's, and `run` returns when it is done.
+  virtual bool hasHostCode() const { return false; }
 };
 
 } // namespace mlir::swa

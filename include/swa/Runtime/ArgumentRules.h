@@ -17,6 +17,8 @@
 
 namespace swa {
 
+bool isEmpty(const SwaArgument &array);
+
 struct ArgumentRules {
   static constexpr int64_t kDynamic = std::numeric_limits<int64_t>::min();
 

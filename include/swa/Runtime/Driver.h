@@ -33,6 +33,8 @@ inline constexpr int kDeviceCapabilityMinor = 76;
 inline constexpr int kFunctionMaxDynamicSharedBytes = 8;
 inline constexpr int kLaunchProgrammaticSerialization = 6;
 inline constexpr int kCaptureRelaxed = 2;
+inline constexpr int kPointerMemoryType = 2;
+inline constexpr unsigned kMemoryDevice = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
 
 struct LaunchAttribute {
@@ -80,6 +82,8 @@ struct Entry {
     void **)                                                                   \
   F(allocate, cuMemAlloc_v2, void **, size_t)                                  \
   F(free, cuMemFree_v2, void *)                                                \
+  F(getPointerAttributes, cuPointerGetAttributes, unsigned, int *, void **,    \
+    const void *)                                                              \
   F(copy, cuMemcpyAsync, void *, const void *, size_t, Stream)                 \
   F(fill, cuMemsetD8Async, void *, unsigned char, size_t, Stream)              \
   F(createStream, cuStreamCreate, Stream *, unsigned)                          \

@@ -38,6 +38,18 @@ const char *swaLaunch(const SwaProgram *program, const SwaArgument *arguments,
 /* No launch of `program`, which may be NULL, may still be running. */
 void swaUnloadProgram(SwaProgram *program);
 
+/* What the host code of `swa-opt --swa-lower-to-gpu` calls. It runs the plan of
+ * `artifact` with the kernels of `ptx` on device 0, and waits. Arrays in host
+ * memory are copied there, and outputs back. `*slot` starts as NULL and keeps
+ * the loaded program. After a failure, the thread's calls do nothing until it
+ * has called `swaTakeError`. */
+void swaRunKernels(SwaProgram **slot, const char *ptx, const void *artifact,
+                   size_t bytes, const SwaArgument *arguments);
+
+/* Reports and forgets that failure. One that is never taken is printed when the
+ * thread ends. */
+const char *swaTakeError(void);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

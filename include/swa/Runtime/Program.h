@@ -13,7 +13,8 @@ namespace swa {
 /// The kernels of one compiled function, loaded on one device.
 class Program {
 public:
-  static Status load(const Device &device, Artifact artifact,
+  /// `image` is a cubin, or PTX that ends in a null.
+  static Status load(const Device &device, const char *image, LaunchPlan plan,
                      std::unique_ptr<Program> &program);
 
   Program(const Program &) = delete;
@@ -24,6 +25,8 @@ public:
   /// graph can capture it, and several threads may call it at once.
   Status launch(std::span<const SwaArgument> arguments,
                 cuda::Stream stream) const;
+
+  const Device &getDevice() const { return device; }
 
 private:
   Program(const Device &device, LaunchPlan plan)

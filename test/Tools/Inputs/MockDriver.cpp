@@ -118,6 +118,7 @@ int cuEventElapsedTime(float *milliseconds) {
   int symbol() { return needContext(); }
 SUCCEEDS(cuInit)
 SUCCEEDS(cuDeviceGet)
+SUCCEEDS(cuPointerGetAttributes)
 SUCCEEDS(cuThreadExchangeStreamCaptureMode)
 NEEDS_CONTEXT(cuModuleLoadData)
 NEEDS_CONTEXT(cuModuleUnload)

@@ -1,0 +1,1 @@
+swa_tablegen(HostPasses.td Passes.h.inc "-gen-pass-decls -name SWAHost")

@@ -1,0 +1,3 @@
+swa_add_component(SWAToGPURuntime
+  LaunchesToCalls.cpp
+  OutlineLaunches.cpp)
