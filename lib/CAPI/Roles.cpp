@@ -21,7 +21,7 @@ static FunctionRoles listRoles(Function function) {
   if (function == Function::Backward) {
     roles.all.append({SwaOut, SwaLse, SwaDOut, SwaDLse, SwaDq, SwaDk, SwaDv,
                       SwaDSinkLogits, SwaDkAnchor, SwaDvAnchor, SwaRowStats,
-                      SwaKeySums, SwaLogitSums});
+                      SwaKeySums, SwaLogitSums, SwaDqSums, SwaTurns});
     roles.required.append({SwaLse, SwaDOut, SwaDq, SwaDk, SwaDv, SwaRowStats});
     return roles;
   }

@@ -69,7 +69,9 @@ inline constexpr Role kRoles[SwaNumRoles] = {
     {"dv_anchor", Form::Rows},
     {"row_stats", Form::Rows},
     {"key_sums", Form::Partials},
-    {"logit_sums", Form::Partials}};
+    {"logit_sums", Form::Partials},
+    {"dq_sums", Form::Rows},
+    {"turns", Form::Lse}};
 
 struct FunctionRoles {
   /// The op's operands in order, and those that are not optional.

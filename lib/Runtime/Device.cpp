@@ -68,9 +68,11 @@ Status Device::open(int ordinal) {
 }
 
 Status Device::encode(const TensorView &view, void *map) const {
-  // The driver's codes. TMA only moves bits here, so elements are unsigned
-  // integers: 0, 1, 2 and 4 stand for 1, 2, 4 and 8 bytes.
-  int type = view.elementBytes / 2;
+  // The driver's codes. TMA may add elements of four bytes, which are f32. It
+  // only moves the others, as unsigned integers: 0 and 1 stand for 1 and 2
+  // bytes.
+  constexpr int kF32 = 7;
+  int type = view.elementBytes == 4 ? kF32 : view.elementBytes / 2;
   // 1, 2 and 3 stand for 32, 64 and 128 bytes.
   int swizzle = std::bit_width(view.swizzleBytes / 32);
   constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillZeros = 0;

@@ -150,6 +150,14 @@ static void readLeft(Thread &thread, const Product &product, Left &a) {
   if (const auto *descriptor = std::get_if<Product::Descriptor>(&product.a)) {
     SharedMatrix matrix(thread, *descriptor, values);
     unsigned firstRow = thread.warp.index % kWarpsPerGroup * kRows;
+    if (product.isAMMajor) {
+      for (unsigned row = 0; row < kRows; row += kSide)
+        for (unsigned k = 0; k < kDepth; ++k)
+          for (auto [i, element] :
+               llvm::enumerate(matrix.readAlongOuter(firstRow + row, k)))
+            a[row + i][k] = element;
+      return;
+    }
     for (unsigned row = 0; row < kRows; ++row)
       for (unsigned k = 0; k < kDepth; k += kSide)
         llvm::copy(matrix.readAlongK(firstRow + row, k), &a[row][k]);

@@ -35,7 +35,7 @@ struct Product {
   unsigned columns;
   std::variant<Descriptor, Registers> a;
   Descriptor b;
-  bool isBNMajor;
+  bool isAMMajor, isBNMajor;
   std::optional<Slot<float>> addend;
   Slot<float> result;
 };

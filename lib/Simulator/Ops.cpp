@@ -17,6 +17,7 @@
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <atomic>
 #include <cstring>
 
 using namespace mlir;
@@ -172,17 +173,57 @@ static Semantics modelAccess(AccessOp op, ModelCall &call, Direction direction,
   };
 }
 
+/// Calls `action` on the counter in global memory that `address` points to.
+/// Blocks run on several host threads, so the host's atomics serve.
+template <typename Action>
+static Semantics onCounter(ModelCall &call,
+                           TypedValue<LLVM::LLVMPointerType> address, Type type,
+                           Direction direction, Action action) {
+  if (address.getType().getAddressSpace() != NVVMMemorySpace::Global ||
+      !type.isInteger(32))
+    return {};
+  return [=, pointer = call.pass<uint64_t>(address)](Thread &thread) {
+    std::byte *memory = thread.block.grid.global.access(
+        thread, direction, thread[pointer], sizeof(uint32_t), sizeof(uint32_t));
+    action(thread, std::atomic_ref(*reinterpret_cast<uint32_t *>(memory)));
+  };
+}
+
+static Semantics model(LLVM::AtomicRMWOp op, ModelCall &call) {
+  if (op.getBinOp() != LLVM::AtomicBinOp::add)
+    return {};
+  auto term = call.pass<uint32_t>(op.getVal());
+  auto old = call.receive<uint32_t>(op.getType());
+  return onCounter(call, op.getPtr(), op.getType(), Direction::Write,
+                   [=](Thread &thread, auto counter) {
+                     thread[old] = counter.fetch_add(thread[term]);
+                   });
+}
+
 static Semantics model(LLVM::LoadOp op, ModelCall &call) {
+  if (op.getOrdering() == LLVM::AtomicOrdering::acquire)
+    return onCounter(
+        call, op.getAddr(), op.getType(), Direction::Read,
+        [count = call.receive<uint32_t>(op.getType())](
+            Thread &thread, auto counter) { thread[count] = counter.load(); });
   return modelAccess(op, call, Direction::Read, op.getType(),
                      call.receive<std::byte>(op.getType()));
 }
 
 static Semantics model(LLVM::StoreOp op, ModelCall &call) {
+  if (op.getOrdering() == LLVM::AtomicOrdering::release)
+    return onCounter(
+        call, op.getAddr(), op.getValue().getType(), Direction::Write,
+        [count = call.pass<uint32_t>(op.getValue())](
+            Thread &thread, auto counter) { counter.store(thread[count]); });
   return modelAccess(op, call, Direction::Write, op.getValue().getType(),
                      call.pass<std::byte>(op.getValue()));
 }
 
 static Semantics model(NVVM::FenceProxyOp op, ModelCall &) {
+  // Races in global memory are not detected.
+  if (op.getKind() == NVVM::ProxyKind::async_global)
+    return [](Thread &) {};
   if (op.getKind() != NVVM::ProxyKind::async &&
       op.getKind() != NVVM::ProxyKind::async_shared)
     return {};
@@ -308,8 +349,20 @@ static Semantics model(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp op,
   call.onlyIf(op.getPredicate());
   auto getBox = passBox(op, call);
   auto buffer = call.pass<uint64_t>(op.getSrcMem());
-  return
-      [=](Thread &thread) { storeBox(thread, getBox(thread), thread[buffer]); };
+  return [=](Thread &thread) {
+    storeBox(thread, getBox(thread), thread[buffer], /*adds=*/false);
+  };
+}
+
+static Semantics model(NVVM::CpAsyncBulkTensorReduceOp op, ModelCall &call) {
+  if (op.getMode() != NVVM::TMAStoreMode::TILE ||
+      op.getRedKind() != NVVM::TMAReduxKind::ADD)
+    return {};
+  auto getBox = passBox(op, call);
+  auto buffer = call.pass<uint64_t>(op.getSrcMem());
+  return [=](Thread &thread) {
+    storeBox(thread, getBox(thread), thread[buffer], /*adds=*/true);
+  };
 }
 
 static Semantics model(NVVM::CpAsyncBulkTensorPrefetchOp op, ModelCall &call) {
@@ -364,6 +417,7 @@ static Semantics model(nvx::WgmmaOp op, ModelCall &call) {
   else
     product.a = call.pass<uint64_t>(op.getA());
   product.b = call.pass<uint64_t>(op.getB());
+  product.isAMMajor = op.getAMMajor();
   product.isBNMajor = op.getBNMajor();
   if (op.getAcc())
     product.addend = call.pass<float>(op.getAcc());
@@ -431,10 +485,11 @@ LogicalResult mlir::swa::sim::modelOp(const KernelContext &kernel,
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<ThreadIdXOp, BlockIdXOp, GridDimXOp, ShflOp, VoteSyncOp,
             ElectSyncOp, SyncWarpOp, SetMaxRegisterOp, LLVM::AddressOfOp,
-            LLVM::LoadOp, LLVM::StoreOp, FenceProxyOp, Barrier0Op, BarrierOp,
-            BarrierArriveOp, MBarrierInitOp, MBarrierArriveOp,
-            MBarrierExpectTxOp, MBarrierArriveExpectTxOp,
-            MBarrierTryWaitParityOp, CpAsyncBulkTensorGlobalToSharedClusterOp,
+            LLVM::LoadOp, LLVM::StoreOp, LLVM::AtomicRMWOp, FenceProxyOp,
+            CpAsyncBulkTensorReduceOp, Barrier0Op, BarrierOp, BarrierArriveOp,
+            MBarrierInitOp, MBarrierArriveOp, MBarrierExpectTxOp,
+            MBarrierArriveExpectTxOp, MBarrierTryWaitParityOp,
+            CpAsyncBulkTensorGlobalToSharedClusterOp,
             CpAsyncBulkTensorSharedCTAToGlobalOp, CpAsyncBulkTensorPrefetchOp,
             CpAsyncBulkCommitGroupOp, CpAsyncBulkWaitGroupOp, LdMatrixOp,
             StMatrixOp, nvx::WgmmaOp, WgmmaFenceAlignedOp,

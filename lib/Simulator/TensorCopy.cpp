@@ -173,19 +173,33 @@ static GroupQueue &getStoreGroups(Thread &thread) {
   return *thread.storeGroups;
 }
 
+static void addChunk(const ChunkCopy &chunk) {
+  std::array<float, kChunkBytes / sizeof(float)> terms{}, sums{};
+  std::memcpy(terms.data(), chunk.shared, chunk.bytes);
+  std::memcpy(sums.data(), chunk.global, chunk.bytes);
+  for (auto [sum, term] : llvm::zip_equal(sums, terms))
+    sum += term;
+  std::memcpy(chunk.global, sums.data(), chunk.bytes);
+}
+
 void mlir::swa::sim::storeBox(Thread &thread, const Box &box,
-                              uint64_t sharedAddress) {
+                              uint64_t sharedAddress, bool adds) {
+  if (adds && getMap(thread, box).elementBytes != sizeof(float))
+    thread.fail("adds to a tensor that is not of f32");
   for (int32_t coordinate : box.coordinates)
     if (coordinate < 0)
       thread.fail(formatv("stores a box at coordinate {0}; only loads may "
                           "start before the tensor",
                           coordinate));
   Moment end = getStoreGroups(thread).getOpenGroup();
-  auto complete =
-      [chunks = planCopy(thread, box, sharedAddress, Direction::Read, end)] {
-        for (const ChunkCopy &chunk : chunks)
-          std::copy_n(chunk.shared, chunk.bytes, chunk.global);
-      };
+  auto complete = [adds, chunks = planCopy(thread, box, sharedAddress,
+                                           Direction::Read, end)] {
+    for (const ChunkCopy &chunk : chunks)
+      if (adds)
+        addChunk(chunk);
+      else
+        std::copy_n(chunk.shared, chunk.bytes, chunk.global);
+  };
   if (thread.block.grid.completion == Completion::Early)
     complete();
   else

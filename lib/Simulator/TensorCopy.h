@@ -26,7 +26,9 @@ struct Box {
 
 void loadBox(Thread &thread, const Box &box, uint64_t sharedAddress,
              MemoryBarrier &barrier);
-void storeBox(Thread &thread, const Box &box, uint64_t sharedAddress);
+/// With `adds`, adds f32 to what the tensor holds.
+void storeBox(Thread &thread, const Box &box, uint64_t sharedAddress,
+              bool adds);
 void prefetchBox(Thread &thread, const Box &box);
 
 void commitStores(Thread &thread);

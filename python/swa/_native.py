@@ -20,7 +20,7 @@ ROLES = {
             *("page_table", "positions", "committed", "ancestors", "partials"),
             *("k_cache", "v_cache"),
             *("d_out", "d_lse", "dq", "dk", "dv", "d_sink_logits", "dk_anchor", "dv_anchor"),
-            *("row_stats", "key_sums", "logit_sums"),
+            *("row_stats", "key_sums", "logit_sums", "dq_sums", "turns"),
         )
     )
 }

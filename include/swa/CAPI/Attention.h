@@ -65,6 +65,8 @@ typedef enum SwaRole {
   SwaRowStats,
   SwaKeySums,
   SwaLogitSums,
+  SwaDqSums,
+  SwaTurns,
   SwaNumRoles,
 } SwaRole;
 

@@ -108,7 +108,10 @@ static LogicalResult lowerWgmma(nvx::WgmmaOp op, PatternRewriter &rewriter) {
       listOperands(0, sums),
       inRegisters ? listOperands(sums, 4) : "$" + llvm::itostr(sums),
       sums + std::ssize(inputs) - 1, op.getAcc() ? 1 : 0,
-      inRegisters ? "" : "0, ", op.getBNMajor() ? 1 : 0);
+      inRegisters       ? ""
+      : op.getAMMajor() ? "1, "
+                        : "0, ",
+      op.getBNMajor() ? 1 : 0);
   rewriter.replaceOp(op,
                      buildAssembly(b, text, op.getType(), inputs, op.getAcc()));
   return success();

@@ -21,13 +21,15 @@ using namespace mlir;
 using namespace mlir::swa;
 
 void TileEmitter::emitDot(DotOp dot, Value buffer) {
-  RankedTensorType lhsType = dot.getLhs().getType();
+  ShapedType lhsType =
+      transposeIf(dot.getTransposedLhs(), dot.getLhs().getType());
   bool paired = lhsType.getElementType().isBF16();
   int64_t group = paired ? 2 : 1;
   auto operandType = VectorType::get(lanes * group, lhsType.getElementType());
 
-  Value lhs = paired ? getPairedBuffer(dot.getLhs(), Order::Columns)
-                     : getBuffer(dot.getLhs(), Order::Columns);
+  Order lhsOrder = dot.getTransposedLhs() ? Order::Rows : Order::Columns;
+  Value lhs = paired ? getPairedBuffer(dot.getLhs(), lhsOrder)
+                     : getBuffer(dot.getLhs(), lhsOrder);
   Order rhsOrder = getOrder(dot.getRhs());
   bool linesAreSteps = (rhsOrder == Order::Columns) == dot.getTransposed();
   Value rhs = paired && linesAreSteps ? getPairedBuffer(dot.getRhs(), rhsOrder)

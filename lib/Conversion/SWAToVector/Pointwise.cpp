@@ -44,7 +44,9 @@ Value TileEmitter::evaluate(Operation *op, Order order, Position at) {
       .Case([&](SliceOp slice) {
         Expr first = toIndex(slice.getIndex()) * slice.getStep();
         return loadVector(getBuffer(slice.getSource(), order), element,
-                          {first + at.line, at.offset});
+                          slice.getColumns()
+                              ? Position{at.line, first + at.offset}
+                              : Position{first + at.line, at.offset});
       })
       .Case([&](RowIndexOp) { return countFrom(at.offset); })
       .Case([&](ColumnIndexOp) { return splat(at.line.to(b.getI32Type())); })

@@ -44,7 +44,61 @@ private:
 };
 } // namespace
 
+static Expr countPoints(ImplicitLocOpBuilder &b, GridOp grid) {
+  Expr points = Expr::constant(b, b.getI32Type(), 1);
+  for (Value size : grid.getSizes())
+    points = points * max(Expr(b, size), 0);
+  return points;
+}
+
+static std::vector<Divisor> getDivisors(ImplicitLocOpBuilder &b, GridOp grid) {
+  std::vector<Divisor> sizes;
+  for (Value size : grid.getSizes())
+    sizes.emplace_back(b, size);
+  return sizes;
+}
+
+/// Copies the body of `grid` for the `point`th of its points.
+static IRMapping copyPoint(ImplicitLocOpBuilder &b, GridOp grid,
+                           ArrayRef<Divisor> sizes, Expr point, Value member) {
+  IRMapping copy;
+  copy.map(grid.getMember(), member);
+  for (size_t dim = grid.getSizes().size(); dim-- > 0;) {
+    Expr index = point;
+    if (dim > 0)
+      std::tie(point, index) = sizes[dim].divide(point);
+    copy.map(grid.getPoint()[dim], index);
+  }
+  for (Operation &op : *grid.getBody())
+    b.clone(op, copy);
+  return copy;
+}
+
+/// Copies the body of `grid` into a loop that draws each point from a counter.
+/// Points then start in order, and only in blocks that are running, so one can
+/// wait for an earlier one however few blocks the GPU has room for.
+static RoleCopy copyIntoDrawingLoop(ImplicitLocOpBuilder &b, GridOp grid,
+                                    const RingPlan &plan, Value member) {
+  Expr points = countPoints(b, grid);
+  std::vector<Divisor> sizes = getDivisors(b, grid);
+  // An empty grid may have no counter.
+  b.setInsertionPoint(scf::IfOp::create(b, 0 < points).thenYield());
+  auto loop = scf::WhileOp::create(
+      b, b.getI32Type(), ValueRange(),
+      [&](OpBuilder &, Location, ValueRange) {
+        Expr point(b, wg::DrawOp::create(b, plan.turns));
+        scf::ConditionOp::create(b, point < points, point.get());
+      },
+      [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(b); });
+  Block *body = loop.getAfterBody();
+  b.setInsertionPointToStart(body);
+  return {grid, plan, body,
+          copyPoint(b, grid, sizes, {b, body->getArgument(0)}, member),
+          nullptr};
+}
+
 /// Copies the body of `grid` into a loop over this block's points.
+
 ///
 /// The blocks take the points in rounds, and every other round backwards. Where
 /// work shrinks from point to point, a block that was lucky in one round is
@@ -61,15 +115,13 @@ static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
     return select(equal(round & 1, 0), block, blocks - 1 - block);
   };
 
-  Expr zero = Expr::constant(b, i32, 0), points = zero + 1;
-  for (Value size : grid.getSizes())
-    points = points * max(Expr(b, size), 0);
+  Expr zero = Expr::constant(b, i32, 0), points = countPoints(b, grid);
   Expr fullRounds = points / blocks, rest = points % blocks;
   Expr lastPlace = getPlace(fullRounds);
   // Trying each number of sharers divides only by constants, which is quicker.
   Expr lastOffset = lastPlace, lastWorkers = zero - 1;
-  for (int64_t sharers = 2; sharers <= static_cast<int64_t>(grid.getTeam());
-       ++sharers) {
+  int64_t mostSharers = plan.isJoint ? 1 : static_cast<int64_t>(grid.getTeam());
+  for (int64_t sharers = 2; sharers <= mostSharers; ++sharers) {
     int64_t everyNth = 0;
     for (int64_t bit = 0; bit < static_cast<int64_t>(grid.getTeam());
          bit += sharers)
@@ -78,9 +130,7 @@ static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
     lastOffset = select(fits, lastPlace / sharers, lastOffset);
     lastWorkers = select(fits, everyNth << lastPlace % sharers, lastWorkers);
   }
-  SmallVector<Divisor> sizes;
-  for (Value size : grid.getSizes())
-    sizes.emplace_back(b, size);
+  std::vector<Divisor> sizes = getDivisors(b, grid);
   Expr rounds = select(lastOffset < rest, fullRounds + 1, fullRounds);
 
   auto loop = scf::ForOp::create(b, zero, rounds, zero + 1);
@@ -90,17 +140,8 @@ static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
   Expr workers = select(isLast, lastWorkers, -1);
   Expr point = round * blocks + select(isLast, lastOffset, getPlace(round));
 
-  IRMapping copy;
-  copy.map(grid.getMember(), member);
-  for (size_t dim = grid.getSizes().size(); dim-- > 0;) {
-    Expr index = point;
-    if (dim > 0)
-      std::tie(point, index) = sizes[dim].divide(point);
-    copy.map(grid.getPoint()[dim], index);
-  }
-  for (Operation &op : *grid.getBody())
-    b.clone(op, copy);
-  return {grid, plan, loop.getBody(), copy, workers};
+  return {grid, plan, loop.getBody(), copyPoint(b, grid, sizes, point, member),
+          plan.isJoint ? Value() : workers.get()};
 }
 
 /// A producer for each ring lets each run ahead by itself. One that widens fp8
@@ -155,7 +196,8 @@ static LogicalResult assignRoles(GridOp grid) {
     Value member = wg::isConsumer(&region)
                        ? wg::MemberOp::create(b).getMember()
                        : Expr::constant(b, b.getI32Type(), 0).get();
-    return copyIntoLoop(b, grid, *plan, member);
+    return (plan->turns ? copyIntoDrawingLoop : copyIntoLoop)(b, grid, *plan,
+                                                              member);
   };
   for (auto [region, rings] : llvm::zip(roles.getProducers(), ringsOfProducer))
     buildProducer(copyInto(region), rings);

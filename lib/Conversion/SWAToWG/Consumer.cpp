@@ -118,10 +118,14 @@ LogicalResult ConsumerBuilder::convert(DotOp dot) {
               "f16, "
            << "bf16 or widened fp8, with a multiple of 8 rows of a multiple of "
            << "32 bytes";
+  if (dot.getTransposedLhs() && !getBufferType(dot.getLhsMutable().get()))
+    return dot.emitOpError()
+           << "transposes its left factor; expected a load or a stack";
   // ptxas 13.0 can overwrite a left factor that waits in registers with another
   // one of the same shape.
   if (wg::BufferType lhs = getBufferType(dot.getLhsMutable().get());
-      lhs && lhsInRegisters && !computedFactors.contains(lhs.getTile()))
+      lhs && lhsInRegisters && !dot.getTransposedLhs() &&
+      !computedFactors.contains(lhs.getTile()))
     read(dot.getLhsMutable());
   read(dot.getAccMutable());
 
@@ -131,7 +135,7 @@ LogicalResult ConsumerBuilder::convert(DotOp dot) {
   Value future =
       wg::MmaOp::create(b, wg::FutureType::get(b.getContext(), dot.getType()),
                         dot.getLhsMutable().get(), dot.getRhsMutable().get(),
-                        acc, dot.getTransposed());
+                        acc, dot.getTransposed(), dot.getTransposedLhs());
   dot.replaceAllUsesWith(wg::AwaitOp::create(b, future).getTile());
   dot.erase();
   return success();
@@ -166,8 +170,9 @@ void ConsumerBuilder::convert(SliceOp slice) {
   ImplicitLocOpBuilder b(slice.getLoc(), slice);
   Value source = slice.getSourceMutable().get();
   slice->replaceAllUsesWith(wg::SliceOp::create(
-      b, getBufferType(source).withRows(slice.getType().getDimSize(0)), source,
-      slice.getIndex(), slice.getStep()));
+      b,
+      wg::BufferType::get(slice.getType(), getBufferType(source).getCapacity()),
+      source, slice.getIndex(), slice.getStep(), slice.getColumns()));
   slice.erase();
 }
 
@@ -222,17 +227,24 @@ LogicalResult ConsumerBuilder::synchronize() {
   return success();
 }
 
-/// Replaces `store` with a write into `buffer`, or else into the next one of
-/// `ring`.
-static void handOver(StoreOp store, wg::RingOp ring, Value buffer) {
-  ImplicitLocOpBuilder b(store.getLoc(), store);
+/// Writes the tile that `op` takes into `buffer`, or else into the next one of
+/// `ring`. With a `guard` around `op`, the other members only pass that on.
+static void handOver(const RoleCopy &role, Operation *op, wg::RingOp ring,
+                     Value buffer, Operation *guard) {
+  ImplicitLocOpBuilder b(op->getLoc(), guard ? guard : op);
   bool isFresh = !buffer;
   if (isFresh)
     buffer = wg::AcquireOp::create(b, ring);
-  wg::WriteOp::create(b, store.getTileMutable().get(), buffer);
+  b.setInsertionPoint(op);
+  Value tile = op->getOperand(0);
+  Value member = role.copy.lookup(GridOp(role.grid).getMember());
+  wg::WriteOp::create(b, tile,
+                      ring.getJoint() && !guard ? getOwnRows(b, buffer, member)
+                                                : buffer);
+  if (guard)
+    b.setInsertionPointAfter(guard);
   if (isFresh)
     wg::PublishOp::create(b, buffer);
-  store.erase();
 }
 
 /// Makes a turn of each run of products that can all start before any has
@@ -288,9 +300,18 @@ LogicalResult swa::buildConsumer(const RoleCopy &role) {
   for (const Fill &fill : role.plan.fills)
     buffers[fill.tile] =
         builder.receive(role.copy.lookup(fill.tile), fill.ring);
-  for (Drain drain : role.plan.drains)
-    handOver(cast<StoreOp>(role.copy.lookup(drain.store.getOperation())),
-             drain.ring, buffers.lookup(drain.replaces));
+  for (Drain drain : role.plan.drains) {
+    Operation *store = role.copy.lookup(drain.store);
+    handOver(role, store, drain.ring, buffers.lookup(drain.replaces),
+             drain.guard ? store->getParentOp() : nullptr);
+    store->erase();
+  }
+  for (Exchange exchange : role.plan.exchanges) {
+    Operation *stack = role.copy.lookup(exchange.stack.getOperation());
+    handOver(role, stack, exchange.ring, /*buffer=*/nullptr, /*guard=*/nullptr);
+    builder.receive(stack->getResult(0), exchange.ring);
+    stack->erase();
+  }
   if (failed(builder.convertRole(role.block)))
     return failure();
   if (failed(builder.synchronize()))
@@ -299,6 +320,7 @@ LogicalResult swa::buildConsumer(const RoleCopy &role) {
     return success();
   if (schedule && schedule.getTakeTurns().value_or(false))
     role.block->walk(insertTurns);
-  addIdlePath(role);
+  if (role.workers)
+    addIdlePath(role);
   return success();
 }

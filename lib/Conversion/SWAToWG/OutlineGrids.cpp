@@ -72,7 +72,7 @@ static void outline(GridOp grid, SymbolTable &kernels) {
       b,
       SymbolRefAttr::get(SymbolTable::getSymbolName(kernels.getOp()),
                          FlatSymbolRefAttr::get(name)),
-      arguments, /*plan=*/nullptr);
+      arguments, /*plan=*/nullptr, grid.getIndependent());
   grid.erase();
 }
 

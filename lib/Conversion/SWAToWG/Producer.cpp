@@ -52,16 +52,16 @@ static void widen(ImplicitLocOpBuilder &b, Fill fill) {
   wg::ReleaseOp::create(b, narrow);
 }
 
-/// Calls `build` with the copies of `ops`: once, or for a dealt ring in a loop
+/// Calls `build` with the copies of `ops`: once, or if `isDealt` in a loop
 /// over the members that works out each one's operands.
 static void forEachMember(ImplicitLocOpBuilder &b, const RoleCopy &role,
-                          wg::RingOp ring, ArrayRef<Operation *> ops,
+                          bool isDealt, ArrayRef<Operation *> ops,
                           function_ref<void(ArrayRef<Operation *>)> build) {
   auto getCopies = [&](const IRMapping &mapping) {
     return llvm::map_to_vector(
         ops, [&](Operation *op) { return mapping.lookup(op); });
   };
-  if (!ring.getDealt())
+  if (!isDealt)
     return build(getCopies(role.copy));
 
   BackwardSliceOptions options;
@@ -93,7 +93,7 @@ static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
   Operation *place = role.copy.lookup(fill.tile).getDefiningOp();
   ImplicitLocOpBuilder b(place->getLoc(), place);
   auto withLoads = [&](function_ref<void(ArrayRef<Operation *>)> build) {
-    forEachMember(b, role, fill.ring, fill.loads, build);
+    forEachMember(b, role, fill.ring.getDealt(), fill.loads, build);
   };
   if (fill.narrowRing && ring == fill.ring)
     return withLoads([&](ArrayRef<Operation *>) { widen(b, fill); });
@@ -110,7 +110,7 @@ static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
 
 void swa::dropTiles(Block *block) {
   block->walk([](Operation *op) {
-    if (isa<StoreOp, wg::WriteOp, scf::ParallelOp>(op))
+    if (isa<AccumulateOp, StoreOp, wg::WriteOp, scf::ParallelOp>(op))
       return op->erase();
     if (op->getNumResults() != 1 || isa<RegionBranchOpInterface>(op))
       return;
@@ -132,30 +132,90 @@ void swa::buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings) {
   dropTiles(role.block);
 }
 
-void swa::buildStorer(const RoleCopy &role) {
-  for (Drain drain : role.plan.drains) {
-    Operation *place = role.copy.lookup(drain.store.getOperation());
-    ImplicitLocOpBuilder b(place->getLoc(), place);
-    forEachMember(
-        b, role, drain.ring, drain.store.getOperation(),
-        [&](ArrayRef<Operation *> stores) {
-          auto store = cast<StoreOp>(stores.front());
-          Value buffer = wg::ReceiveOp::create(
-              b, drain.ring.getType().getBuffer(), drain.ring);
-          wg::WaitOp::create(b, buffer);
-          OpBuilder::InsertPoint end = b.saveInsertionPoint();
-          if (GridOp(role.grid).getTeam() > 1) {
-            Value member =
-                cast<scf::ForOp>(store->getParentOp()).getInductionVar();
-            b.setInsertionPoint(
-                scf::IfOp::create(b, role.isWorking(b, member)).thenYield());
-          }
-          wg::StoreOp::create(b, buffer, store.getArray(), store.getIndices(),
-                              store.getBox(), store.getBegin(), store.getEnd(),
-                              store.getDimAttr());
-          b.restoreInsertionPoint(end);
-          wg::ReleaseOp::create(b, buffer);
-        });
+/// Receives the next buffer of `ring` for as long as `use` needs it.
+static void withBuffer(ImplicitLocOpBuilder &b, wg::RingOp ring,
+                       function_ref<void(Value)> use) {
+  Value buffer = wg::ReceiveOp::create(b, ring.getType().getBuffer(), ring);
+  wg::WaitOp::create(b, buffer);
+  {
+    OpBuilder::InsertionGuard guard(b);
+    use(buffer);
   }
+  wg::ReleaseOp::create(b, buffer);
+}
+
+static void copyOut(ImplicitLocOpBuilder &b, Value buffer, Operation *op) {
+  auto store = cast<StoreOp>(op);
+  wg::StoreOp::create(b, buffer, store.getArray(), store.getIndices(),
+                      store.getBox(), store.getBegin(), store.getEnd(),
+                      store.getDimAttr());
+}
+
+/// The member for which `forEachMember` has made `op`.
+static Value getMember(Operation *op) {
+  return cast<scf::ForOp>(op->getParentOp()).getInductionVar();
+}
+
+static void buildAccumulate(ImplicitLocOpBuilder &b, const RoleCopy &role,
+                            Drain drain) {
+  auto sum = cast<AccumulateOp>(role.copy.lookup(drain.store));
+  scf::IfOp::create(b, Expr(b, sum.getFirst()) ^ 1, [&](OpBuilder &, Location) {
+    wg::WaitForOp::create(b, sum.getTurns(), sum.getCounter(), sum.getTurn());
+    scf::YieldOp::create(b);
+  });
+  forEachMember(
+      b, role, /*isDealt=*/true, drain.store, [&](ArrayRef<Operation *> ops) {
+        auto own = cast<AccumulateOp>(ops.front());
+        withBuffer(b, drain.ring, [&](Value buffer) {
+          auto branch =
+              scf::IfOp::create(b, sum.getFirst(), /*withElseRegion=*/true);
+          for (bool adds : {false, true}) {
+            b.setInsertionPoint(adds ? branch.elseYield() : branch.thenYield());
+            wg::StoreOp::create(b, buffer, own.getArray(), own.getIndices(),
+                                own.getBox(), nullptr, nullptr, nullptr, adds);
+          }
+        });
+      });
+  wg::SignalOp::create(b, sum.getTurns(), sum.getCounter(),
+                       Expr(b, sum.getTurn()) + 1);
+}
+
+static void buildDrain(const RoleCopy &role, Drain drain) {
+  Operation *place = role.copy.lookup(drain.store);
+  ImplicitLocOpBuilder b(place->getLoc(), place);
+  if (isa<AccumulateOp>(place))
+    return buildAccumulate(b, role, drain);
+
+  if (drain.guard) {
+    // Whichever member it is, the storer does the same.
+    withBuffer(b, drain.ring, [&](Value buffer) { copyOut(b, buffer, place); });
+    b.setInsertionPoint(place->getParentOp());
+    place->getParentOp()->setOperand(0, Expr::constant(b, b.getI1Type(), 1));
+    return;
+  }
+  if (drain.ring.getJoint())
+    return withBuffer(b, drain.ring, [&](Value buffer) {
+      forEachMember(b, role, /*isDealt=*/true, drain.store,
+                    [&](ArrayRef<Operation *> ops) {
+                      copyOut(b, getOwnRows(b, buffer, getMember(ops.front())),
+                              ops.front());
+                    });
+    });
+  forEachMember(
+      b, role, drain.ring.getDealt(), drain.store,
+      [&](ArrayRef<Operation *> ops) {
+        withBuffer(b, drain.ring, [&](Value buffer) {
+          if (role.workers && GridOp(role.grid).getTeam() > 1)
+            b.setInsertionPoint(
+                scf::IfOp::create(b, role.isWorking(b, getMember(ops.front())))
+                    .thenYield());
+          copyOut(b, buffer, ops.front());
+        });
+      });
+}
+
+void swa::buildStorer(const RoleCopy &role) {
+  for (Drain drain : role.plan.drains)
+    buildDrain(role, drain);
   dropTiles(role.block);
 }

@@ -58,10 +58,19 @@ static bool fitsBuffer(Value part) {
 
 /// The tile that `load`, if it is one, becomes before any consumer has to
 /// touch it.
-static std::optional<Fill> findFill(Operation *load) {
+static std::optional<Fill> findFill(Operation *load, GridOp grid) {
   if (load->getNumResults() != 1 || !fitsBuffer(load->getResult(0)))
     return std::nullopt;
   Fill fill{load->getResult(0), {load}, nullptr, nullptr, false};
+  // A few f32 are as well read straight into registers. A schedule says that
+  // there are many, and how deep their ring is.
+  if (getTileType(load).getElementType().isF32()) {
+    auto boxed = dyn_cast<LoadOp>(load);
+    if (boxed && grid.getScheduleAttr() &&
+        wg::isCopyable(boxed.getArray().getType(), boxed.getBox()))
+      return fill;
+    return std::nullopt;
+  }
   auto getSoleUser = [&]() -> Operation * {
     return fill.tile.hasOneUse() ? *fill.tile.user_begin() : nullptr;
   };
@@ -107,18 +116,47 @@ static bool isTransposed(Value tile) {
   });
 }
 
-/// Whether `store` can take over the buffer of `fill`: one that only this
-/// member holds, and is done with.
-static bool canReplace(StoreOp store, Fill fill, int64_t team) {
-  Block *block = store->getBlock();
-  if (fill.tile.getType() != store.getTile().getType() ||
-      fill.tile.getParentBlock() != block || fill.ring.getZeroed() ||
-      !(fill.ring.getDealt() || (team == 1 && fill.hasOwnRing)))
-    return false;
-  return llvm::all_of(fill.tile.getUsers(), [&](Operation *user) {
+/// Whether only products read `tile`, all before `store`.
+static bool isDoneBefore(Value tile, StoreOp store) {
+  return llvm::all_of(tile.getUsers(), [&](Operation *user) {
+    if (isa<SliceOp>(user))
+      return isDoneBefore(user->getResult(0), store);
     return isa<DotOp>(user) &&
-           block->findAncestorOpInBlock(*user)->isBeforeInBlock(store);
+           store->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(
+               store);
   });
+}
+
+/// Whether `store` can take over the buffer of `fill`: the whole of one that is
+/// dealt, or this member's rows of one that the team holds.
+static bool canReplace(StoreOp store, Fill fill, int64_t team) {
+  ShapedType tile = store.getTile().getType();
+  int64_t rows = tile.getDimSize(0) * (fill.ring.getDealt() ? 1 : team);
+  return fill.hasOwnRing && !fill.ring.getZeroed() &&
+         fill.tile.getType() == tile.clone({rows, tile.getDimSize(1)}) &&
+         fill.tile.getParentBlock() == store->getBlock() &&
+         isDoneBefore(fill.tile, store);
+}
+
+/// The branch around `op` that lets just one member make it, if `op` is a store
+/// to a box that is the same for all.
+static scf::IfOp findGuard(Operation *op, GridOp grid,
+                           const DenseSet<Operation *> &varying) {
+  auto guard = dyn_cast<scf::IfOp>(op->getParentOp());
+  if (!isa<StoreOp>(op) || !guard || op->getBlock() != guard.thenBlock() ||
+      !varying.contains(guard) || varying.contains(op))
+    return nullptr;
+  auto test = guard.getCondition().getDefiningOp<arith::CmpIOp>();
+  if (!test || test.getPredicate() != arith::CmpIPredicate::eq)
+    return nullptr;
+  auto isUniform = [&](Value value) {
+    return value != grid.getMember() &&
+           !varying.contains(value.getDefiningOp());
+  };
+  return llvm::is_contained(test.getOperands(), grid.getMember()) &&
+                 llvm::any_of(test.getOperands(), isUniform)
+             ? guard
+             : nullptr;
 }
 
 /// Roles agree on the order of the buffers and of the turns only if all members
@@ -127,16 +165,66 @@ static LogicalResult checkUniformPaths(GridOp grid,
                                        const DenseSet<Operation *> &varying,
                                        bool checksProducts) {
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
-    if (!isa<LoadOp, LoadRowsOp, StoreOp>(op) &&
+    if (!isa<AccumulateOp, LoadOp, LoadRowsOp, StackOp, StoreOp>(op) &&
         !(checksProducts && isa<DotOp>(op)))
       return success();
+    Operation *guard = findGuard(op, grid, varying);
     for (Operation *parent = op->getParentOp(); parent != grid;
          parent = parent->getParentOp())
-      if (varying.contains(parent))
+      if (varying.contains(parent) && parent != guard)
         return op->emitOpError()
                << "is inside '" << parent->getName()
                << "', which depends on the member or on a tile; expected "
                << "one path for the whole team";
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// Plans the rings of the ops in which members or points cooperate.
+static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
+                                     RingPlan &plan) {
+  auto createRing = [&](RankedTensorType tile, int64_t stages, bool joint) {
+    return wg::RingOp::create(b, wg::RingType::get(b.getContext(), tile),
+                              stages,
+                              /*dealt=*/!joint, /*zeroed=*/false, joint);
+  };
+  WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
+    if (!isa<AccumulateOp, StackOp>(op))
+      return success();
+    auto tile = cast<RankedTensorType>(op->getOperand(0).getType());
+    if (tile.getDimSize(0) != kWarpgroupRows ||
+        !wg::fitsRow(tile.getElementType(), tile.getDimSize(1)))
+      return op->emitOpError()
+             << "passes on " << tile << "; expected " << kWarpgroupRows
+             << " rows that a buffer can hold";
+    plan.isJoint = true;
+    if (auto stack = dyn_cast<StackOp>(op)) {
+      plan.exchanges.push_back({stack, createRing(stack.getType(), 1,
+                                                  /*joint=*/true)});
+      return success();
+    }
+
+    auto sum = cast<AccumulateOp>(op);
+    if (!wg::isCopyable(sum.getArray().getType(), sum.getBox()))
+      return op->emitOpError()
+             << "adds to " << sum.getArray().getType()
+             << "; expected an array that the copy engine can address";
+    SmallVector<Value> uniform = {sum.getTurn(), sum.getFirst()};
+    llvm::append_range(uniform, sum.getCounter());
+    if (grid.getTeam() > 1 && llvm::any_of(uniform, [&](Value value) {
+          return value == grid.getMember() ||
+                 plan.varying.contains(value.getDefiningOp());
+        }))
+      return op->emitOpError()
+             << "has a turn that depends on the member; expected "
+             << "one for the whole team";
+    if (plan.turns && plan.turns != sum.getTurns())
+      return op->emitOpError()
+             << "expected the same 'turns' throughout the grid";
+    plan.turns = sum.getTurns();
+    plan.drains.push_back(
+        {op, createRing(tile, 1, /*joint=*/false), nullptr, nullptr});
     return success();
   });
   return failure(result.wasInterrupted());
@@ -186,7 +274,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
   };
 
   grid.walk([&](Operation *load) {
-    std::optional<Fill> fill = findFill(load);
+    std::optional<Fill> fill = findFill(load, grid);
     if (!fill)
       return;
     auto tile = cast<ShapedType>(fill->tile.getType());
@@ -240,18 +328,28 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
         tile.getElementTypeBitWidth() != 16 || tile.getDimSize(1) == 1 ||
         tile.getDimSize(0) % 8 != 0)
       return;
+    scf::IfOp guard = findGuard(store, grid, plan.varying);
     const Fill *fill = llvm::find_if(plan.fills, [&](const Fill &fill) {
       return inPlace && canReplace(store, fill, grid.getTeam()) &&
              llvm::none_of(plan.drains, [&](const Drain &drain) {
                return drain.replaces == fill.tile;
              });
     });
-    if (fill != plan.fills.end())
-      return plan.drains.push_back({store, fill->ring, fill->tile});
-    auto ring =
-        wg::RingOp::create(b, wg::RingType::get(b.getContext(), tile),
-                           /*stages=*/1, /*dealt=*/true, /*zeroed=*/false);
-    plan.drains.push_back({store, ring, nullptr});
+    if (fill != plan.fills.end()) {
+      wg::RingOp ring = fill->ring;
+      ring.setJoint(!ring.getDealt() && grid.getTeam() > 1);
+      plan.isJoint |= ring.getJoint();
+      return plan.drains.push_back({store, ring, fill->tile, nullptr});
+    }
+    // The other members need not wait until the one before has been stored.
+    auto ring = wg::RingOp::create(
+        b, wg::RingType::get(b.getContext(), tile),
+        /*stages=*/guard ? kDefaultStages : 1, /*dealt=*/!guard,
+        /*zeroed=*/false, /*joint=*/guard != nullptr);
+    plan.isJoint |= ring.getJoint();
+    plan.drains.push_back({store, ring, nullptr, guard});
   });
+  if (failed(planCooperation(b, grid, plan)))
+    return failure();
   return plan;
 }

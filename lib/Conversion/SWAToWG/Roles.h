@@ -10,9 +10,11 @@
 #ifndef SWA_LIB_CONVERSION_SWATOWG_ROLES_H
 #define SWA_LIB_CONVERSION_SWATOWG_ROLES_H
 
+#include "swa/Dialect/SWA/Utils/Chip.h"
 #include "swa/Dialect/SWA/Utils/Expr.h"
 #include "swa/Dialect/WG/IR/WG.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::swa {
@@ -31,10 +33,20 @@ struct Fill {
 
 /// A store that leaves through a ring.
 struct Drain {
-  StoreOp store;
+  /// A `swa.store` or a `swa.accumulate`.
+  Operation *store;
   wg::RingOp ring;
   /// The loaded tile whose buffer it takes over, if the ring is that tile's.
+  /// Where the team shares that tile, each member takes over its own rows.
   Value replaces;
+  /// The branch around the store, if only one member makes it.
+  scf::IfOp guard;
+};
+
+/// A ring through which the members pass each other their parts of a stack.
+struct Exchange {
+  StackOp stack;
+  wg::RingOp ring;
 };
 
 /// The rings of a grid, and what goes through them.
@@ -46,6 +58,11 @@ struct RingPlan {
   SmallVector<wg::RingOp> rings;
   SmallVector<Fill> fills;
   SmallVector<Drain> drains;
+  SmallVector<Exchange> exchanges;
+  /// The array whose first element counts the points, if they are drawn.
+  Value turns;
+  /// Whether a point needs all members in one block.
+  bool isJoint = false;
   /// The ops whose scalars differ from member to member.
   DenseSet<Operation *> varying;
 };
@@ -56,13 +73,21 @@ struct RoleCopy {
   const RingPlan &plan;
   Block *block;
   IRMapping copy;
-  /// A bit for each member that works on the current point in this block.
+  /// A bit for each member that works on the current point in this block;
+  /// null if all always do.
   Value workers;
 
   Expr isWorking(ImplicitLocOpBuilder &b, Value member) const {
     return equal((Expr(b, workers) >> Expr(b, member)) & 1, 1);
   }
 };
+
+/// The rows of a joint ring's `buffer` that `member` writes.
+inline Value getOwnRows(ImplicitLocOpBuilder &b, Value buffer, Value member) {
+  auto type = cast<wg::BufferType>(buffer.getType());
+  return wg::SliceOp::create(b, type.withRows(kWarpgroupRows), buffer, member,
+                             kWarpgroupRows);
+}
 
 /// Reduces `role` to filling `rings`.
 void buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings);

@@ -1,5 +1,6 @@
 swa_add_component(WGToNVVM
   Arrays.cpp
+    Counters.cpp
   DistributeThreads.cpp
   Kernel.cpp
   Products.cpp

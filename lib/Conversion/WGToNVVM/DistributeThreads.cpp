@@ -150,8 +150,33 @@ static void awaitPreviousKernel(Block &block) {
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
 }
 
+namespace {
+/// How a kernel overlaps its neighbours in the stream.
+struct Overlap {
+  /// It waits for the previous kernel only at its own end.
+  bool isIndependent = false;
+  /// The next kernel is independent, so this one must wait in its place.
+  bool leads = false;
+};
+} // namespace
+
+static DenseMap<SymbolRefAttr, Overlap> findOverlaps(ModuleOp module) {
+  DenseMap<SymbolRefAttr, Overlap> overlaps;
+  module.walk([&](wg::LaunchOp launch) {
+    Operation *previous = launch->getPrevNode();
+    while (previous && isMemoryEffectFree(previous))
+      previous = previous->getPrevNode();
+    auto leader = dyn_cast_if_present<wg::LaunchOp>(previous);
+    bool isIndependent = leader && launch.getIndependent();
+    if (isIndependent)
+      overlaps[leader.getKernel()].leads = true;
+    overlaps.try_emplace(launch.getKernel(), Overlap{true, false})
+        .first->second.isIndependent &= isIndependent;
+  });
+  return overlaps;
+}
+
 static void moveHere(ImplicitLocOpBuilder &b, Region &role) {
-  awaitPreviousKernel(role.front());
   b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(),
                                                 role.front().getOperations());
 }
@@ -174,7 +199,12 @@ static void buildConsumers(ImplicitLocOpBuilder &b, Kernel &kernel,
   // No barrier is left half full.
   inMember(0, wg::TakeTurnOp());
   // The next kernel waits only for this one, even if it has had nothing to do.
-  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+  // The block that starts last sees to that, and the others make room.
+  Expr block(b, NVVM::BlockIdXOp::create(b, b.getI32Type()));
+  Expr blocks(b, NVVM::GridDimXOp::create(b, b.getI32Type()));
+  buildIf(b, equal(block + 1, blocks), [&] {
+    NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+  });
 }
 
 /// Replaces `roles` with branches on the warp's number. ptxas moves registers
@@ -269,6 +299,7 @@ static LogicalResult convertBody(LLVM::LLVMFuncOp func, Kernel &kernel) {
                      lowerGridQuery<gpu::BlockIdOp, NVVM::BlockIdXOp, 0>,
                      lowerGridQuery<gpu::GridDimOp, NVVM::GridDimXOp, 1>);
   addArrayPatterns(kernelPatterns);
+  addCounterPatterns(kernelPatterns);
   addProductPatterns(kernelPatterns);
   addRingPatterns(kernelPatterns);
   addRowPatterns(kernelPatterns);
@@ -314,7 +345,8 @@ static void finishSignature(LLVM::LLVMFuncOp func, const Kernel &kernel) {
 
 static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
                                           const Chip &chip,
-                                          LLVM::GlobalOp sharedMemory) {
+                                          LLVM::GlobalOp sharedMemory,
+                                          Overlap overlap) {
   FailureOr<wg::RolesOp> roles = checkKernel(source);
   if (failed(roles) || failed(checkRegisters(*roles, chip)))
     return failure();
@@ -344,6 +376,11 @@ static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
           Expr(b, kernel.getScalar(argument)).to(argument.getType()));
 
   b.setInsertionPoint(*roles);
+  if (!overlap.isIndependent && overlap.leads)
+    NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+  else if (!overlap.isIndependent)
+    for (Region *role : roles->getRegions())
+      awaitPreviousKernel(role->front());
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
   buildRingSetup(b, kernel, rings);
   Operation *setupEnd = NVVM::Barrier0Op::create(b);
@@ -385,6 +422,7 @@ struct DistributeThreads
     if (failed(target))
       return signalPassFailure();
 
+    DenseMap<SymbolRefAttr, Overlap> overlaps = findOverlaps(getOperation());
     DenseMap<SymbolRefAttr, wg::PlanAttr> plans;
     for (auto module : getOperation().getOps<gpu::GPUModuleOp>()) {
       auto kernels = llvm::to_vector(module.getOps<gpu::GPUFuncOp>());
@@ -395,7 +433,7 @@ struct DistributeThreads
         auto name = SymbolRefAttr::get(module.getNameAttr(),
                                        FlatSymbolRefAttr::get(kernel));
         FailureOr<wg::PlanAttr> plan =
-            distribute(kernel, *target, sharedMemory);
+            distribute(kernel, *target, sharedMemory, overlaps.lookup(name));
         if (failed(plan))
           return signalPassFailure();
         plans[name] = *plan;

@@ -20,6 +20,8 @@ Kernel::Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func,
         return role.front().empty();
       });
   threads = (isAlone ? 1 : team + 1) * kWarpgroupThreads;
+  roleThreads = team * kWarpgroupThreads +
+                std::ssize(roles.getProducers()) * kWarpThreads;
   Type i32 = b.getI32Type();
   thread = NVVM::ThreadIdXOp::create(b, i32);
   // The shuffle shows ptxas that the warp's number is the same in all lanes,
@@ -150,8 +152,11 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
                                                  : 4 * team);
     for (Operation *user : op->getUsers()) {
       Region *role = wg::getRole(user);
-      seats[user] = {llvm::find(cycle, role) - cycle.begin(),
-                     op.getDealt() && wg::isConsumer(role) ? team : 1};
+      int64_t step = op.getDealt() && wg::isConsumer(role) ? team : 1;
+      // A role that fills the ring and reads it moves on only when it reads.
+      seats[user] = isa<wg::AcquireOp>(user)
+                        ? Seat{0, role == cycle[1] ? 0 : step}
+                        : Seat{role == cycle[1] ? 1 : 2, step};
     }
     ring.next = createVariable();
     ring.phase = createVariable();
@@ -164,6 +169,9 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
                  Ring::kBarrierBytes);
     ring.ownBarrier = allocate(Ring::kBarrierBytes, Ring::kBarrierBytes);
   }
+  if (roles.walk([](wg::DrawOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    drawSlot = allocate(sizeof(int32_t), sizeof(int32_t));
 }
 
 Expr Kernel::getAddress(ImplicitLocOpBuilder &b, Expr offset) const {

@@ -71,6 +71,10 @@ public:
   /// Named barriers: one for each warpgroup alone, and one for its turn.
   Expr getWarpgroupBarrier(Expr member) const { return member + 1; }
   Expr getTurnBarrier(Expr member) const { return member + (1 + team); }
+  /// One for all consumers, and one for the threads of all roles.
+  int64_t getTeamBarrier() const { return 1 + 2 * team; }
+  int64_t getRolesBarrier() const { return 2 + 2 * team; }
+  int64_t getRoleThreads() const { return roleThreads; }
 
   //===--- Parameters, added on first use ---------------------------------===//
 
@@ -95,6 +99,8 @@ public:
   /// Of the role in which a `wg.acquire` or a `wg.receive` runs.
   Seat getSeat(Operation *op) const { return seats.at(op); }
   int64_t getSharedBytes() const { return sharedBytes; }
+  /// The offset of the word through which a `wg.draw` reaches all roles.
+  int64_t getDrawSlot() const { return drawSlot; }
 
   /// The 32-bit address of an offset, and such an address as a pointer.
   Expr getAddress(ImplicitLocOpBuilder &b, Expr offset) const;
@@ -109,14 +115,14 @@ private:
   void allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles);
 
   LLVM::LLVMFuncOp func;
-  int64_t team, threads;
+  int64_t team, threads, roleThreads;
   Value thread, warp, member, sharedBase;
   SmallVector<wg::ParameterAttr> parameters;
   DenseMap<wg::ParameterAttr, Value> parameterValues;
   SmallVector<Value> tensorMaps;
   DenseMap<Value, Ring> rings;
   DenseMap<Operation *, Seat> seats;
-  int64_t sharedBytes = 0;
+  int64_t sharedBytes = 0, drawSlot = 0;
 };
 
 //===----------------------------------------------------------------------===//
@@ -261,6 +267,7 @@ void startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
               Expr barrier);
 
 void addArrayPatterns(KernelPatterns &patterns);
+void addCounterPatterns(KernelPatterns &patterns);
 void addProductPatterns(KernelPatterns &patterns);
 void addRingPatterns(KernelPatterns &patterns);
 void addRowPatterns(KernelPatterns &patterns);

@@ -63,7 +63,7 @@ static Replacement lowerMma(const Lowering &l, wg::MmaOp op) {
   std::optional<Descriptors> lhs;
   Value registers;
   if (isa<wg::BufferType>(op.getLhs().getType()))
-    lhs.emplace(l, op.getLhs(), /*sumsRows=*/false);
+    lhs.emplace(l, op.getLhs(), /*sumsRows=*/op.getTransposedLhs());
   else
     registers = toRegisters(b, l.get(op.getLhs()));
 
@@ -84,7 +84,8 @@ static Replacement lowerMma(const Lowering &l, wg::MmaOp op) {
         b, getFragmentType(op.getType().getTile()),
         rhsType.getTile().getElementType(),
         lhs ? lhs->getStep(step) : extractRun(b, registers, 4 * step, 4),
-        rhs.getStep(step), sums, /*b_n_major=*/!op.getTransposed());
+        rhs.getStep(step), sums, /*b_n_major=*/!op.getTransposed(),
+        /*a_m_major=*/op.getTransposedLhs());
   NVVM::WgmmaGroupSyncAlignedOp::create(b);
   return {sums};
 }

@@ -102,8 +102,12 @@ static Replacement lowerPassOn(const Lowering &l, OpTy op) {
 
 static Replacement lowerSlice(const Lowering &l, wg::SliceOp op) {
   BufferHandle buffer = l.getBuffer(op.getSource());
-  Expr row = l.get(op.getIndex()) * op.getStep();
-  return {buffer.data + BufferLayout(op.getType()).getOffset(row, 0),
+  BufferLayout layout(op.getType());
+  Expr first = l.get(op.getIndex()) * op.getStep();
+  int64_t elementBytes = op.getType().getTile().getElementTypeBitWidth() / 8;
+  return {buffer.data + (op.getColumns()
+                             ? layout.getOffset(0, first * elementBytes)
+                             : layout.getOffset(first, 0)),
           buffer.ready, buffer.done, buffer.phase};
 }
 

@@ -270,8 +270,69 @@ static NVVM::LdStMatrixShapeAttr getMatrixShape(OpBuilder &b) {
   return NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8);
 }
 
+/// A thread moves f32 a pair at a time. Two neighbouring rows would then meet
+/// in the same banks, so odd rows swap each block of columns with the second
+/// after it. Calls `move` with the address of each pair, and the first of its
+/// elements in an even row and in an odd one.
+static void forEachPair(const Lowering &l, Value buffer,
+                        function_ref<void(Value, int64_t, int64_t)> move) {
+  constexpr int64_t kBlockBytes = 8 * sizeof(float), kSwap = 2;
+  auto type = cast<wg::BufferType>(buffer.getType());
+  BufferLayout layout(type);
+  Expr row = l.kernel.getRow(l.b);
+  Expr first = l.getBuffer(buffer).data +
+               layout.swizzle(layout.getOffset(row, 0) +
+                              (row & 1) * (kSwap * kBlockBytes) +
+                              l.kernel.getColumn(l.b) * sizeof(float));
+  for (int64_t block = 0; block < type.getColumns() / 8; ++block) {
+    int64_t byte = block * kBlockBytes, inPanel = byte % layout.panelBytes;
+    for (int64_t half = 0; half < 2; ++half)
+      move(Kernel::toPointer(l.b,
+                             (first ^ inPanel) +
+                                 layout.getOffset(8 * half, byte - inPanel)),
+           4 * block + 2 * half, 4 * (block ^ kSwap) + 2 * half);
+  }
+}
+
+static constexpr unsigned kPairBytes = 2 * sizeof(float);
+
+static Expr isEvenRow(const Lowering &l) {
+  return equal(l.kernel.getRow(l.b) & 1, 0);
+}
+
+static Value readPairs(const Lowering &l, wg::ReadOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  VectorType fragment = l.getFragment(op.getTile());
+  SmallVector<Value> even(fragment.getNumElements()), odd(even);
+  forEachPair(l, op.getBuffer(),
+              [&](Value pointer, int64_t ifEven, int64_t ifOdd) {
+                Value pair = LLVM::LoadOp::create(
+                    b, VectorType::get(2, b.getF32Type()), pointer, kPairBytes);
+                for (int64_t i = 0; i < 2; ++i)
+                  even[ifEven + i] = odd[ifOdd + i] =
+                      vector::ExtractOp::create(b, pair, i);
+              });
+  return select(isEvenRow(l),
+                {b, vector::FromElementsOp::create(b, fragment, even)},
+                {b, vector::FromElementsOp::create(b, fragment, odd)});
+}
+
+static void writePairs(const Lowering &l, wg::WriteOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  Expr isEven = isEvenRow(l), tile = l.get(op.getTile());
+  forEachPair(l, op.getBuffer(),
+              [&](Value pointer, int64_t ifEven, int64_t ifOdd) {
+                Expr even(b, extractRun(b, tile, ifEven, 2)),
+                    odd(b, extractRun(b, tile, ifOdd, 2));
+                LLVM::StoreOp::create(b, select(isEven, even, odd), pointer,
+                                      kPairBytes);
+              });
+}
+
 static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
   ImplicitLocOpBuilder &b = l.b;
+  if (op.getType().getElementType().isF32())
+    return {readPairs(l, op)};
   Type i32 = b.getI32Type();
   auto quad =
       LLVM::LLVMStructType::getLiteral(b.getContext(), {i32, i32, i32, i32});
@@ -290,12 +351,9 @@ static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
   return {vector::BitCastOp::create(b, l.getFragment(op.getTile()), packed)};
 }
 
-static Replacement lowerWrite(const Lowering &l, wg::WriteOp op) {
+static void writeMatrices(const Lowering &l, wg::WriteOp op) {
   ImplicitLocOpBuilder &b = l.b;
-  // A slower warp's product may still be reading a buffer that is reused.
-  if (!op.getBuffer().getDefiningOp<wg::AcquireOp>())
-    syncAt(b, l.kernel.getWarpgroupBarrier(l.kernel.getMember(b)),
-           kWarpgroupThreads);
+
   Value registers = toRegisters(b, l.get(op.getTile()));
   forEachMatrixStep(l, op.getBuffer().getType(),
                     l.getBuffer(op.getBuffer()).data,
@@ -306,6 +364,22 @@ static Replacement lowerWrite(const Lowering &l, wg::WriteOp op) {
                           b, pointer, four.getElements(), NVVM::MMALayout::row,
                           getMatrixShape(b), NVVM::LdStMatrixEltType::B16);
                     });
+}
+
+static Replacement lowerWrite(const Lowering &l, wg::WriteOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  // A slower warp's product may still be reading a buffer that is reused.
+  auto slice = op.getBuffer().getDefiningOp<wg::SliceOp>();
+  if (slice && !slice.getSource().getDefiningOp<wg::AcquireOp>())
+    syncAt(b, getI32(b, l.kernel.getTeamBarrier()),
+           l.kernel.getTeam() * kWarpgroupThreads);
+  else if (!slice && !op.getBuffer().getDefiningOp<wg::AcquireOp>())
+    syncAt(b, l.kernel.getWarpgroupBarrier(l.kernel.getMember(b)),
+           kWarpgroupThreads);
+  if (op.getTile().getType().getElementType().isF32())
+    writePairs(l, op);
+  else
+    writeMatrices(l, op);
   fenceAsyncProxy(b);
   syncWarp(b);
   return {};
@@ -323,10 +397,18 @@ static void storeByEngine(const Lowering &l, wg::StoreOp op) {
     forEachPanel(
         l, op.getArray(), l.get(op.getIndices()), op.getBox(),
         [&](int64_t panel, Value map, ValueRange coordinates) {
-          NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-              b, map, Kernel::toPointer(b, data + panel * layout.panelStride),
-              coordinates, /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
-              /*predicate=*/Value());
+          Value source =
+              Kernel::toPointer(b, data + panel * layout.panelStride);
+          if (op.getAdd())
+            NVVM::CpAsyncBulkTensorReduceOp::create(
+                b, map, source, NVVM::TMAReduxKind::ADD,
+                NVVM::TMAStoreMode::TILE, coordinates, /*l2CacheHint=*/Value());
+          else
+            NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+                b, map, source,
+
+                coordinates, /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
+                /*predicate=*/Value());
         });
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
     NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());

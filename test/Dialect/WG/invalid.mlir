@@ -1,7 +1,7 @@
 // RUN: swa-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @below {{expected a 2-D tile of 8- or 16-bit floats}}
-func.func private @f32_ring(!wg.ring<tensor<64x64xf32>>)
+// expected-error @below {{expected a 2-D tile of 8-, 16- or 32-bit floats}}
+func.func private @f64_ring(!wg.ring<tensor<64x64xf64>>)
 
 // -----
 

@@ -25,5 +25,7 @@ LogicalResult WgmmaOp::verify() {
   if (sums % 4 != 0 || sums > 128)
     return emitOpError() << "has " << sums << " sums per thread; expected a "
                          << "multiple of 4 up to 128";
+  if (getAMMajor() && isa<VectorType>(getA().getType()))
+    return emitOpError() << "has 'a_m_major'; expected a descriptor for 'a'";
   return success();
 }

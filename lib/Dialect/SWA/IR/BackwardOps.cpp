@@ -40,6 +40,10 @@ SmallVector<Extent> AttentionBackwardOp::getExtents() {
   if (getKAnchor())
     list.add(getKeySums(), "key_sums", "anchors", 2, getSinkTokens());
   list.add(getLogitSums(), "logit_sums", "q_heads", 0);
+  list.addRows(getDqSums(), "dq_sums", "q_len", "q_heads", "dim");
+  list.add(getTurns(), "turns", "batch", 0);
+  list.add(getTurns(), "turns", "q_heads", 1);
+  list.add(getTurns(), "turns", "q_len", 2, /*excess=*/1);
   return list.extents;
 }
 
@@ -59,7 +63,8 @@ static LogicalResult verifyPresence(AttentionBackwardOp op) {
         Rule{"dk_anchor", op.getDkAnchor(), hasAnchors, "anchors"},
         Rule{"dv_anchor", op.getDvAnchor(), hasAnchors, "anchors"},
         Rule{"key_sums", op.getKeySums(), hasAnchors || op.getSinkTokens() > 0,
-             "sink tokens or anchors"}})
+             "sink tokens or anchors"},
+        Rule{"turns", op.getTurns(), op.getDqSums() != nullptr, "'dq_sums'"}})
     if ((rule.array != nullptr) != rule.isNeeded)
       return op.emitOpError()
              << "'" << rule.name << "' is "
@@ -102,6 +107,9 @@ LogicalResult AttentionBackwardOp::verify() {
   if (getPageTable())
     return emitOpError() << "'page_table' is given; for gradients, expected "
                          << "keys that are not paged";
+  if (isPacked() && getDqSums())
+    return emitOpError() << "'dq_sums' is given; expected none for packed "
+                         << "sequences";
   if (failed(verifyPresence(*this)) ||
       failed(verifyAttention(
           *this, {{"d_out", getDOut(), rank, element},
@@ -114,7 +122,9 @@ LogicalResult AttentionBackwardOp::verify() {
                   {"dv_anchor", getDvAnchor(), 4, element},
                   {"row_stats", getRowStats(), rank, b.getBF16Type()},
                   {"key_sums", getKeySums(), 5, f32},
-                  {"logit_sums", getLogitSums(), 2, f32}})))
+                  {"logit_sums", getLogitSums(), 2, f32},
+                  {"dq_sums", getDqSums(), rank, f32},
+                  {"turns", getTurns(), 3, b.getI32Type()}})))
     return failure();
   for (auto [name, size] :
        {std::pair{"'q' has dim ", getDim()}, {"'v' has v_dim ", getVDim()}})

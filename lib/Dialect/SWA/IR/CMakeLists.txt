@@ -7,4 +7,5 @@ swa_add_component(SWADialect
   SWAAttrs.cpp
   SWADialect.cpp
   SoftmaxOps.cpp
+    TeamOps.cpp
   TileOps.cpp)

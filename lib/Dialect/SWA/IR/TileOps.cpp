@@ -4,6 +4,8 @@
 
 #include "mlir/IR/Builders.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::swa;
 
@@ -141,8 +143,24 @@ OpFoldResult ConcatOp::fold(FoldAdaptor) {
   return getParts().size() == 1 ? getParts().front() : OpFoldResult();
 }
 
+LogicalResult swa::verifyColumns(Operation *op, ShapedType part,
+                                 ShapedType whole, int64_t step) {
+  constexpr int64_t kUnit = 64;
+  if (part.getDimSize(0) != whole.getDimSize(0) ||
+      part.getDimSize(1) > whole.getDimSize(1) ||
+      std::gcd(std::gcd(part.getDimSize(1), whole.getDimSize(1)), step) %
+              kUnit !=
+          0)
+    return op->emitOpError()
+           << "takes " << part << " of " << whole << " in steps of " << step
+           << "; expected all rows, and columns in multiples of " << kUnit;
+  return success();
+}
+
 LogicalResult SliceOp::verify() {
   ShapedType source = getSource().getType();
+  if (getColumns())
+    return verifyColumns(*this, getType(), source, getStep());
   if (getType().getDimSize(0) > source.getDimSize(0) ||
       getType().getDimSize(1) != source.getDimSize(1))
     return emitOpError() << "result is " << getType() << "; expected the "
@@ -173,8 +191,9 @@ LogicalResult swa::verifyProduct(Operation *op, ShapedType lhs, ShapedType rhs,
 }
 
 LogicalResult DotOp::verify() {
-  return verifyProduct(*this, getLhs().getType(), getRhs().getType(),
-                       getTransposed(), getType());
+  return verifyProduct(*this,
+                       transposeIf(getTransposedLhs(), getLhs().getType()),
+                       getRhs().getType(), getTransposed(), getType());
 }
 
 LogicalResult BroadcastOp::verify() {

@@ -35,7 +35,7 @@ static LogicalResult rotate(RewriterBase &rewriter, scf::ForOp loop,
                             unsigned index) {
   DotOp initial = getSoleProduct(loop.getInitArgs()[index], loop->getBlock());
   DotOp last = getSoleProduct(loop.getYieldedValues()[index], loop.getBody());
-  if (!initial || !last || initial.getTransposed() != last.getTransposed() ||
+  if (!initial || !last || initial.getProperties() != last.getProperties() ||
       initial->getOperandTypes() != last->getOperandTypes())
     return failure();
   DotOp first = *loop.getOps<DotOp>().begin();

@@ -62,12 +62,12 @@ void swa::buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
   YieldOp::create(b, buildBody({b, body->getArgument(0)}));
 }
 
-void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Value positions, int64_t lanes,
+void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Value positions, Expr lanes,
                         function_ref<void(Expr, Expr, Expr)> buildBody) {
   auto grid = GridOp::create(
       b,
       ValueRange{getSize(b, positions, 0), getSize(b, positions, 1),
-                 toI32(b, countTiles(lanes, kWarpgroupThreads))},
+                 countTiles(toI32(b, lanes), kWarpgroupThreads)},
       /*team=*/1, /*schedule=*/nullptr);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());

@@ -34,7 +34,7 @@ void buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
 /// Creates a grid that runs a scalar program `lanes` times for each entry of
 /// `positions`. Neighbouring lanes should access neighbouring memory.
 void buildLaneGrid(
-    ImplicitLocOpBuilder &b, Value positions, int64_t lanes,
+    ImplicitLocOpBuilder &b, Value positions, Expr lanes,
     function_ref<void(Expr sequence, Expr query, Expr lane)> buildBody);
 
 } // namespace mlir::swa

@@ -37,16 +37,17 @@ LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
                                RankedTensorType tile) {
   constexpr int64_t kMaxSide = 1024;
   if (tile.getRank() != 2 || !isa<FloatType>(tile.getElementType()) ||
-      !llvm::is_contained({8u, 16u}, tile.getElementTypeBitWidth()) ||
+      !llvm::is_contained({8u, 16u, 32u}, tile.getElementTypeBitWidth()) ||
       llvm::any_of(tile.getShape(),
                    [](int64_t side) { return side < 1 || side > kMaxSide; }))
     return emitError() << "a buffer holds " << tile << "; expected a 2-D tile "
-                       << "of 8- or 16-bit floats with sides up to "
+                       << "of 8-, 16- or 32-bit floats with sides up to "
                        << kMaxSide;
   if (tile.getDimSize(0) % 8 != 0 ||
-      tile.getDimSize(1) * tile.getElementTypeBitWidth() % 256 != 0)
-    return emitError() << "a buffer holds " << tile << "; expected a multiple "
-                       << "of 8 rows, each a multiple of 32 bytes";
+      !fitsRow(tile.getElementType(), tile.getDimSize(1)))
+    return emitError()
+           << "a buffer holds " << tile << "; expected a multiple "
+           << "of 8 rows, each a multiple of 32 bytes, or of 32 f32";
   return success();
 }
 

@@ -117,30 +117,38 @@ LogicalResult RingOp::verify() {
     if (isa<AcquireOp>(user))
       fillers.insert(getRole(user));
   }
+  if (getDealt() && getJoint())
+    return emitOpError() << "is dealt and joint; expected one at most";
   SmallVector<Region *, 3> cycle = getCycle();
   if (cycle.empty())
     return success();
+  bool isExchange = getJoint() && cycle.size() == 2 && isConsumer(cycle[0]);
   if (fillers.size() != 1 || cycle.size() < 2 ||
-      llvm::count(cycle, cycle[0]) > 1)
+      (llvm::count(cycle, cycle[0]) > 1 && !isExchange))
     return emitOpError() << "needs one role that fills it and another that "
                          << "reads it";
   if (cycle.size() > (isConsumer(cycle[1]) ? 3 : 2))
     return emitOpError() << "has " << cycle.size() - 1 << " readers; expected "
                          << "one, or the consumers and then a producer";
   bool consumersWrite = isConsumer(cycle[0]) || cycle.size() == 3;
-  if (consumersWrite && !getDealt() &&
+  if (consumersWrite && !getDealt() && !getJoint() &&
       cast<RolesOp>(cycle[0]->getParentOp()).getTeam() > 1)
     return emitOpError() << "is written by several warpgroups; expected it to "
-                         << "be dealt";
+                         << "be dealt or joint";
   return success();
+}
+
+bool wg::fitsRow(Type element, int64_t columns) {
+  if (element.isF32())
+    return columns % 32 == 0;
+  return isa<FloatType>(element) &&
+         llvm::is_contained({8u, 16u}, element.getIntOrFloatBitWidth()) &&
+         columns * element.getIntOrFloatBitWidth() % 256 == 0;
 }
 
 bool wg::fitsBuffer(MemRefType array, ArrayRef<int64_t> box) {
   return array.getRank() >= 2 && std::ssize(box) == array.getRank() &&
-         isa<FloatType>(array.getElementType()) &&
-         llvm::is_contained({8u, 16u}, array.getElementTypeBitWidth()) &&
-         box.back() > 0 &&
-         box.back() * array.getElementTypeBitWidth() % 256 == 0;
+         box.back() > 0 && fitsRow(array.getElementType(), box.back());
 }
 
 bool wg::isCopyable(MemRefType array, ArrayRef<int64_t> box) {
@@ -164,12 +172,12 @@ static LogicalResult verifyCopyable(Operation *op, MemRefType array,
                                     ArrayRef<int64_t> box) {
   if (isCopyable(array, box))
     return success();
-  return op->emitOpError()
-         << "moves a box [" << box << "] of " << array << "; expected 8- or "
-         << "16-bit floats of rank 2 to " << kMaxBoxRank
-         << ", a last stride of "
-         << "1 and others of a multiple of 16 bytes, rows of a multiple of 32 "
-         << "bytes and other sides up to " << kMaxBoxSide;
+  return op->emitOpError() << "moves a box [" << box << "] of " << array
+                           << "; expected floats of rank 2 to " << kMaxBoxRank
+                           << ", a last stride of "
+                           << "1 and others of a multiple of 16 bytes, rows "
+                              "that a buffer can hold and other sides up to "
+                           << kMaxBoxSide;
 }
 
 /// Checks where a copy starts to fill `buffer`.
@@ -240,10 +248,20 @@ LogicalResult ReceiveOp::verify() {
 }
 
 LogicalResult SliceOp::verify() {
+  BufferType source = getSource().getType();
+  if (getColumns()) {
+    if (getType().getCapacity() != source.getCapacity() ||
+        getType().getTile().getElementType() !=
+            source.getTile().getElementType())
+      return emitOpError() << "result is " << getType()
+                           << "; expected columns of " << source;
+    return swa::verifyColumns(*this, getType().getTile(), source.getTile(),
+                              getStep());
+  }
   if (getStep() % 8 != 0)
     return emitOpError() << "'step' is " << getStep()
                          << "; expected a multiple of 8";
-  return verifyPart(*this, getType(), getSource().getType());
+  return verifyPart(*this, getType(), source);
 }
 
 //===----------------------------------------------------------------------===//
@@ -252,7 +270,11 @@ LogicalResult SliceOp::verify() {
 
 LogicalResult MmaOp::verify() {
   auto buffer = dyn_cast<BufferType>(getLhs().getType());
-  auto lhs = buffer ? buffer.getTile() : cast<ShapedType>(getLhs().getType());
+  if (getTransposedLhs() && !buffer)
+    return emitOpError() << "transposes 'lhs'; expected it in a buffer";
+  ShapedType lhs = buffer
+                       ? swa::transposeIf(getTransposedLhs(), buffer.getTile())
+                       : cast<ShapedType>(getLhs().getType());
   ShapedType rhs = getRhs().getType().getTile(), sum = getType().getTile();
   if (lhs.getElementType() != rhs.getElementType() ||
       lhs.getElementTypeBitWidth() != 16 || sum.getRank() != 2 ||
@@ -281,9 +303,23 @@ LogicalResult AwaitOp::verify() {
 }
 
 LogicalResult StoreOp::verify() {
+  if (getAdd() && (getDim() || !getArray().getType().getElementType().isF32()))
+    return emitOpError() << "adds; expected an array of f32, and no bounds";
   if (failed(verifyCopyable(*this, getArray().getType(), getBox())))
     return failure();
   return swa::verifyBox(*this, getArray().getType(), getIndices(), getBox(),
                         getBuffer().getType().getTile(), getBegin(), getEnd(),
                         getDim());
+}
+
+//===----------------------------------------------------------------------===//
+// Counters
+//===----------------------------------------------------------------------===//
+
+LogicalResult SignalOp::verify() {
+  return swa::verifyCounter(*this, getCounters().getType(), getIndices());
+}
+
+LogicalResult WaitForOp::verify() {
+  return swa::verifyCounter(*this, getCounters().getType(), getIndices());
 }

@@ -28,7 +28,7 @@ def NVX_WgmmaOp : NVX_Op<"wgmma", [
   let description = [{
     Starts `acc + a * b` for the warpgroup; without `acc`, `a * b`. Each thread
     holds N / 2 sums. `a` is a matrix descriptor or four registers, and `b` is
-    a descriptor. Both are K-major, unless `b_n_major` is set.
+    a descriptor. Both are K-major, unless `a_m_major` or `b_n_major` is set.
 
     `result` may be read only through an `nvx.pin` that follows the wait for
     this instruction's group, or as the `acc` of the next `nvx.wgmma`.
@@ -45,7 +45,8 @@ def NVX_WgmmaOp : NVX_Op<"wgmma", [
   let arguments = (ins
     TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element_type,
     AnyTypeOf<[I64, FixedVectorOfLengthAndType<[4], [I32]>]>:$a, I64:$b,
-    Optional<FixedVectorOfRankAndType<[1], [F32]>>:$acc, UnitAttr:$b_n_major);
+    Optional<FixedVectorOfRankAndType<[1], [F32]>>:$acc, UnitAttr:$b_n_major,
+    UnitAttr:$a_m_major);
   let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
   let assemblyFormat = [{
     $element_type $a `,` $b (`,` $acc^)? attr-dict `:` type($a) `->`

@@ -27,6 +27,11 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     | `row_stats` | always | like `q`, with rows of 16 bf16 |
     | `key_sums` | with sink tokens or anchors | f32 `[batch, chunks, sink_tokens + anchors, 2 * kv_heads, max(dim, v_dim)]` |
     | `logit_sums` | with sink logits | f32 `[q_heads, 128]` |
+    | `dq_sums` | never | like `q`, in f32 |
+    | `turns` | with `dq_sums` | i32 `[batch, q_heads, q_len + 1]` |
+
+    With `dq_sums`, a GPU can sum all three gradients of a wide band in one
+    sweep. Packed sequences take none.
 
     Every query adds to the gradients of sink tokens and anchors. Each
     sequence's queries are cut into `chunks`, any number from 1 on, which run
@@ -58,7 +63,8 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     Optional<AnyMemRef>:$d_sink_logits,
     Optional<AnyMemRef>:$dk_anchor, Optional<AnyMemRef>:$dv_anchor,
     AnyMemRef:$row_stats,
-    Optional<AnyMemRef>:$key_sums, Optional<AnyMemRef>:$logit_sums),
+    Optional<AnyMemRef>:$key_sums, Optional<AnyMemRef>:$logit_sums,
+    Optional<AnyMemRef>:$dq_sums, Optional<AnyMemRef>:$turns),
     settings, (ins
     Arg<OptionalAttr<SWA_ScheduleAttr>,
         "`schedule` shapes the sweep for `dq`; this, for `dk` and `dv`">
@@ -75,6 +81,8 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     `row_stats` `(` $row_stats `:` type($row_stats) `)`
     (`key_sums` `(` $key_sums^ `:` type($key_sums) `)`)?
     (`logit_sums` `(` $logit_sums^ `:` type($logit_sums) `)`)?
+    (`dq_sums` `(` $dq_sums^ `,` $turns `:`
+        type($dq_sums) `,` type($turns) `)`)?
     attr-dict
   }];
 

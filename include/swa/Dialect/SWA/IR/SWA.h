@@ -41,7 +41,23 @@ LogicalResult verifyBox(Operation *op, MemRefType array, ValueRange indices,
                         ArrayRef<int64_t> box, ShapedType tile, Value begin,
                         Value end, std::optional<uint64_t> dim);
 
+/// Checks that `counter` names an element of `turns`.
+LogicalResult verifyCounter(Operation *op, MemRefType turns,
+                            ValueRange counter);
+
+/// Checks that `part` is some of the columns of `whole`, at multiples of
+/// `step`.
+LogicalResult verifyColumns(Operation *op, ShapedType part, ShapedType whole,
+                            int64_t step);
+
+/// The type of `tile`, transposed if `isTransposed`.
+inline ShapedType transposeIf(bool isTransposed, ShapedType tile) {
+  return isTransposed ? tile.clone({tile.getDimSize(1), tile.getDimSize(0)})
+                      : tile;
+}
+
 /// Checks that `acc + lhs * rhs`, with `rhs` perhaps transposed, has a meaning.
+
 LogicalResult verifyProduct(Operation *op, ShapedType lhs, ShapedType rhs,
                             bool transposed, ShapedType acc);
 

@@ -17,7 +17,11 @@ def SWA_GridOp : SWA_Op<"grid", [
 
     The members of a team run side by side, and a load that does not depend on
     `member` is made once for all of them. Control flow around loads must not
-    depend on `member`.
+    depend on `member`. Nor must that around stores, except that `member == x`
+    may guard a store whose box does not depend on it.
+
+    An `independent` grid may overlap those before it, back to and including the
+    last one that is not. None of them writes what another reads or writes.
 
     ```mlir
     func.func @copy(%from: memref<?x64xf16>, %to: memref<?x64xf16>, %n: i32) {
@@ -38,7 +42,8 @@ def SWA_GridOp : SWA_Op<"grid", [
     Variadic<I32>:$sizes,
     ConfinedAttr<I64Attr, [IntPositive]>:$team,
     Arg<OptionalAttr<SWA_ScheduleAttr>,
-        "how to buffer and overlap the tiles">:$schedule);
+        "how to buffer and overlap the tiles">:$schedule,
+    UnitAttr:$independent);
   let regions = (region SizedRegion<1>:$region);
   let skipDefaultBuilders = 1;
   let builders = [OpBuilder<(ins "ValueRange":$sizes, "int64_t":$team,
@@ -135,17 +140,19 @@ def SWA_ConcatOp : SWA_Op<"concat", [Pure, SameOperandsAndResultElementType]> {
 
 def SWA_SliceOp : SWA_Op<"slice", [
     Pure, AllElementTypesMatch<["source", "tile"]>]> {
-  let summary = "Takes consecutive rows of a tile";
+  let summary = "Takes consecutive rows or columns of a tile";
   let description = [{
     The rows start at `index * step` and must lie inside `source`. Each member
-    of a team can so take its own part of keys that are loaded once.
+    of a team can so take its own part of keys that are loaded once. With
+    `columns` the same holds of columns, which come in multiples of 64.
   }];
   let arguments = (ins SWA_FloatTile:$source, I32:$index,
-                       ConfinedAttr<I64Attr, [IntNonNegative]>:$step);
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$step,
+                       UnitAttr:$columns);
   let results = (outs SWA_FloatTile:$tile);
   let assemblyFormat = [{
-    $source `[` $index `*` $step `]` attr-dict `:` type($source) `->`
-    type($tile)
+    $source (`columns` $columns^)? `[` $index `*` $step `]` attr-dict `:`
+    type($source) `->` type($tile)
   }];
   let hasVerifier = 1;
   let hasFolder = 1;
@@ -156,7 +163,7 @@ def SWA_DotOp : SWA_Op<"dot", [
     AllElementTypesMatch<["lhs", "rhs"]>]> {
   let summary = "Matrix product of tiles, summed in f32";
   let description = [{
-    `acc + lhs * rhs`, or with `transposed`, `acc + lhs * rhs^T`.
+    `acc + lhs * rhs`, where either factor may be `transposed`.
 
     ```mlir
     func.func @scores(%q: tensor<64x128xbf16>, %k: tensor<96x128xbf16>)
@@ -170,10 +177,11 @@ def SWA_DotOp : SWA_Op<"dot", [
   }];
   let arguments = (ins SWA_TileOf<[F16, BF16, F32]>:$lhs,
                        SWA_TileOf<[F16, BF16, F32]>:$rhs, SWA_F32Tile:$acc,
-                       UnitAttr:$transposed);
+                       UnitAttr:$transposed, UnitAttr:$transposed_lhs);
   let results = (outs SWA_F32Tile:$result);
   let assemblyFormat = [{
-    $lhs `,` $rhs (`transposed` $transposed^)? `,` $acc attr-dict `:`
+    $lhs (`transposed` $transposed_lhs^)? `,`
+    $rhs (`transposed` $transposed^)? `,` $acc attr-dict `:`
     type($lhs) `,` type($rhs) `->` type($result)
   }];
   let hasVerifier = 1;

@@ -25,6 +25,10 @@ Region *getRole(Operation *op);
 /// Whether `role` is the consumers' region.
 inline bool isConsumer(Region *role) { return role->getRegionNumber() == 0; }
 
+/// Whether a buffer can have such rows: 8- or 16-bit floats in multiples of 32
+/// bytes, or f32 in multiples of 128.
+bool fitsRow(Type element, int64_t columns);
+
 /// Whether `box` of arrays of this type gives rows that a buffer can hold.
 bool fitsBuffer(MemRefType array, ArrayRef<int64_t> box);
 

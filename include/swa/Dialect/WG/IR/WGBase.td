@@ -33,7 +33,8 @@ def WG_Buffer : TypeDef<WG_Dialect, "Buffer"> {
   let summary = "rows of a ring's buffer in shared memory";
   let description = [{
     `!wg.buffer<tensor<96x128xbf16> of 128>` is 96 consecutive rows of a buffer
-    that has 128. Rows come in eights, and a row's bytes in multiples of 32.
+    that has 128. Rows come in eights, and a row's bytes in multiples of 32,
+    or of 128 for f32.
   }];
   let parameters = (ins "::mlir::RankedTensorType":$tile, "int64_t":$capacity);
   let assemblyFormat = "`<` $tile `of` $capacity `>`";

@@ -23,10 +23,11 @@ def WG_LaunchOp : WG_Op<"launch", [
   let summary = "Launches a kernel with one block on each multiprocessor";
   let description = [{
     A `gpu.func` takes the operands as they are. Once the kernel is lowered to
-    threads, `plan` says how they become its parameters.
+    threads, `plan` says how they become its parameters. An `independent` kernel
+    may overlap the launch before it, as `swa.grid` defines that.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, Variadic<AnyType>:$arguments,
-                       OptionalAttr<WG_PlanAttr>:$plan);
+                       OptionalAttr<WG_PlanAttr>:$plan, UnitAttr:$independent);
   let assemblyFormat = [{
     $kernel `(` ($arguments^ `:` type($arguments))? `)` attr-dict
   }];
@@ -102,15 +103,19 @@ def WG_RingOp : WG_Op<"ring", [HasParent<"::mlir::gpu::GPUFuncOp">]> {
     If both the consumers and a producer read the ring, the producer receives
     each buffer after them, with what they wrote into it.
 
+    The warpgroups write the buffers of a `joint` ring together, each its own
+    slice or none. They may be its readers too: then each receives a buffer
+    before it acquires the next.
+
     A `zeroed` ring starts as zeros, for rows that no copy writes.
   }];
   let arguments = (ins
     ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<64>]>:$stages,
-    UnitAttr:$dealt, UnitAttr:$zeroed);
+    UnitAttr:$dealt, UnitAttr:$zeroed, UnitAttr:$joint);
   let results = (outs WG_Ring:$ring);
   let assemblyFormat = [{
-    `stages` $stages (`dealt` $dealt^)? (`zeroed` $zeroed^)? attr-dict `:`
-    qualified(type($ring))
+    `stages` $stages (`dealt` $dealt^)? (`joint` $joint^)?
+    (`zeroed` $zeroed^)? attr-dict `:` qualified(type($ring))
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
@@ -183,14 +188,16 @@ def WG_StoreOp : WG_Op<"store", [WG_InProducer, AttrSizedOperandSegments]> {
   let summary = "Copies a buffer to a box of an array";
   let description = [{
     Writes like `swa.store`, to an array that the copy engine can address, and
-    returns once the buffer has been read.
+    returns once the buffer has been read. With `add`, it adds f32 to what the
+    array holds, and takes no bounds.
   }];
   let arguments = (ins
     WG_Buffer:$buffer,
     AnyStridedMemRef:$array, Variadic<I32>:$indices, DenseI64ArrayAttr:$box,
-    Optional<I32>:$begin, Optional<I32>:$end, OptionalAttr<I64Attr>:$dim);
+    Optional<I32>:$begin, Optional<I32>:$end, OptionalAttr<I64Attr>:$dim,
+    UnitAttr:$add);
   let assemblyFormat = [{
-    $buffer `,` $array `[` $indices `]` `box` $box
+    (`add` $add^)? $buffer `,` $array `[` $indices `]` `box` $box
     (`within` $begin^ `to` $end `along` $dim)?
     attr-dict `:` qualified(type($buffer)) `,` type($array)
   }];
@@ -239,17 +246,18 @@ def WG_ReleaseOp : WG_BufferOp<"release", WG_InRole> {
 }
 
 def WG_SliceOp : WG_Op<"slice", [Pure]> {
-  let summary = "The rows of a buffer from `index * step` on";
+  let summary = "The rows or the columns of a buffer from `index * step` on";
   let description = [{
-    `step` is a multiple of eight. To wait for or release a slice is to do so
-    for the whole buffer.
+    Rows come in multiples of eight, and `columns` in multiples of 64. To wait
+    for or release a slice is to do so for the whole buffer.
   }];
   let arguments = (ins WG_Buffer:$source, I32:$index,
-                       ConfinedAttr<I64Attr, [IntNonNegative]>:$step);
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$step,
+                       UnitAttr:$columns);
   let results = (outs WG_Buffer:$buffer);
   let assemblyFormat = [{
-    $source `[` $index `*` $step `]` attr-dict `:` qualified(type($source)) `->`
-    qualified(type($buffer))
+    $source (`columns` $columns^)? `[` $index `*` $step `]` attr-dict `:`
+    qualified(type($source)) `->` qualified(type($buffer))
   }];
   let hasVerifier = 1;
 }
@@ -264,7 +272,7 @@ def WG_ReadOp : WG_Op<"read", [
                    "::llvm::cast<BufferType>($_self).getTile()">]> {
   let summary = "Reads a buffer into registers";
   let arguments = (ins WG_Buffer:$buffer);
-  let results = (outs SWA_TileOf<[F16, BF16]>:$tile);
+  let results = (outs SWA_TileOf<[F16, BF16, F32]>:$tile);
   let assemblyFormat = "$buffer attr-dict `:` qualified(type($buffer))";
 }
 
@@ -272,8 +280,12 @@ def WG_WriteOp : WG_Op<"write", [
     WG_InConsumer,
     TypesMatchWith<"the operand is the buffer's tile", "buffer", "tile",
                    "::llvm::cast<BufferType>($_self).getTile()">]> {
-  let summary = "Writes a tile into a buffer that this warpgroup alone holds";
-  let arguments = (ins SWA_TileOf<[F16, BF16]>:$tile, WG_Buffer:$buffer);
+  let summary = "Writes a tile into a buffer";
+  let description = [{
+    No other warpgroup may use those rows meanwhile. To write a slice of a
+    received buffer, all warpgroups first meet, since all may have read it.
+  }];
+  let arguments = (ins SWA_TileOf<[F16, BF16, F32]>:$tile, WG_Buffer:$buffer);
   let assemblyFormat = [{
     $tile `into` $buffer attr-dict `:` qualified(type($buffer))
   }];
@@ -287,16 +299,17 @@ def WG_MmaOp : WG_Op<"mma", [
   let summary = "Starts a matrix product on the tensor cores";
   let description = [{
     Computes what `swa.dot` does, in f16 or bf16; without `acc`, the bare
-    product. `lhs` has 64 rows and lies in a buffer or in registers. Products
-    end in the order in which they start, and each is awaited once, in the
-    block that started it.
+    product. It has 64 rows. `lhs` lies in a buffer or, unless it is
+    `transposed`, in registers. Products end in the order in which they start,
+    and each is awaited once, in the block that started it.
   }];
   let arguments = (ins AnyTypeOf<[WG_Buffer, SWA_TileOf<[F16, BF16]>]>:$lhs,
                        WG_Buffer:$rhs, Optional<SWA_F32Tile>:$acc,
-                       UnitAttr:$transposed);
+                       UnitAttr:$transposed, UnitAttr:$transposed_lhs);
   let results = (outs WG_Future:$future);
   let assemblyFormat = [{
-    $lhs `,` $rhs (`transposed` $transposed^)? (`,` $acc^)? attr-dict `:`
+    $lhs (`transposed` $transposed_lhs^)? `,`
+    $rhs (`transposed` $transposed^)? (`,` $acc^)? attr-dict `:`
     type($lhs) `,` qualified(type($rhs)) `->` qualified(type($future))
   }];
   let hasVerifier = 1;
@@ -325,6 +338,41 @@ def WG_TakeTurnOp : WG_Op<"take_turn", [WG_InConsumer]> {
 def WG_PassTurnOp : WG_Op<"pass_turn", [WG_InConsumer]> {
   let summary = "Lets the next warpgroup take its turn";
   let assemblyFormat = "attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Counters
+//===----------------------------------------------------------------------===//
+
+def WG_DrawOp : WG_Op<"draw", [WG_InRole]> {
+  let summary = "Takes the next number from a counter that all blocks share";
+  let description = [{
+    Adds one to the first element of `counters`, and returns what it was. All
+    roles of the block meet here, and get the same number.
+  }];
+  let arguments = (ins StridedMemRefOf<[I32]>:$counters);
+  let results = (outs I32:$number);
+  let assemblyFormat = "$counters attr-dict `:` type($counters)";
+}
+
+class WG_CounterOp<string mnemonic> : WG_Op<mnemonic, [WG_InProducer]> {
+  let arguments = (ins StridedMemRefOf<[I32]>:$counters, Variadic<I32>:$indices,
+                       I32:$count);
+  let assemblyFormat = [{
+    $counters `[` $indices `]` `,` $count attr-dict `:` type($counters)
+  }];
+  let hasVerifier = 1;
+}
+
+def WG_SignalOp : WG_CounterOp<"signal"> {
+  let summary = "Sets a counter, once this producer's stores have landed";
+}
+
+def WG_WaitForOp : WG_CounterOp<"wait_for"> {
+  let summary = "Waits until a counter has reached `count`";
+  let description = [{
+    Later stores of this producer follow those that the `wg.signal` did.
+  }];
 }
 
 #endif // SWA_DIALECT_WG_IR_WGOPS_TD
