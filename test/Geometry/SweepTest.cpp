@@ -136,6 +136,29 @@ static bool checkSweep(const Geometry &geometry, const SweepShape &shape,
   });
 }
 
+/// Where the steady pattern holds, it shows the columns that the masks do.
+static bool checkSteadyEdge(const Geometry &geometry, const SweepShape &shape,
+                            const SteadyEdge &edge, int64_t first) {
+  Sweep<int64_t> sweep(shape, geometry, first);
+  return llvm::all_of(
+      llvm::seq(shape.team * shape.positions), [&](int64_t row) {
+        int64_t member = row / shape.positions, offset = row % shape.positions;
+        auto pieces =
+            sweep.getEdgeColumns(geometry.getSinkTokens(first + row),
+                                 geometry.getBand(first + row), member);
+        return llvm::all_of(
+            llvm::seq(shape.getEdgeTile()), [&](int64_t column) {
+              return llvm::any_of(pieces, [&](Keys piece) {
+                       return contains(piece, column);
+                     }) == llvm::any_of(edge.visible, [&](auto bounds) {
+                       return contains({bounds.begin.at(member, offset),
+                                        bounds.end.at(member, offset)},
+                                       column);
+                     });
+            });
+      });
+}
+
 /// Every mask with bounds from `bounds`, or none, and with `sinkTokens`.
 static std::vector<HeadMask<int64_t>> listMasks(ArrayRef<int64_t> bounds,
                                                 ArrayRef<int64_t> sinkTokens) {
@@ -189,7 +212,7 @@ static void checkSweeps() {
   struct Tiles {
     int64_t team, positions, keyTile, edgeTile;
   };
-  int64_t checked = 0;
+  int64_t checked = 0, steady = 0;
   for (const auto &mask : listMasks({1, 9, 37}, {0, 3, 16, 35}))
     for (auto [team, positions, keyTile, edgeTile] :
          {Tiles{1, 5, 16, 16}, Tiles{2, 8, 16, 32}, Tiles{3, 9, 32, 16},
@@ -197,14 +220,21 @@ static void checkSweeps() {
       for (bool stagger : {false, true}) {
         auto shape =
             SweepShape::get(mask, team, positions, keyTile, edgeTile, stagger);
+        std::optional<SteadyEdge> edge = SteadyEdge::get(shape, mask);
         for (Keys keys : {Keys{0, 0}, Keys{0, 21}, Keys{5, 90}})
-          for (int64_t first = -30; first <= 100; first += 5, ++checked)
-            if (Geometry geometry{mask, keys};
-                !checkSweep(geometry, shape, first))
+          for (int64_t first = -30; first <= 100; first += 5, ++checked) {
+            Geometry geometry{mask, keys};
+            if (!checkSweep(geometry, shape, first))
               fail(llvm::formatv("sweep of {0} by {1}", team, positions).str(),
                    geometry, first);
+            if (!edge || !edge->holdsAt(first, keys))
+              continue;
+            if (!checkSteadyEdge(geometry, shape, *edge, first))
+              fail("steady edge", geometry, first);
+            ++steady;
+          }
       }
-  llvm::outs() << checked << " sweeps agree\n";
+  llvm::outs() << checked << " sweeps agree, " << steady << " of them steady\n";
 }
 
 int main() {

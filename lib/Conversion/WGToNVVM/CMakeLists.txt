@@ -3,6 +3,7 @@ swa_add_component(WGToNVVM
     Counters.cpp
   DistributeThreads.cpp
   Kernel.cpp
+  Masks.cpp
   Products.cpp
   Rings.cpp
   Rows.cpp

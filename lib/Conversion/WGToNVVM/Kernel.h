@@ -268,6 +268,7 @@ void startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
 
 void addArrayPatterns(KernelPatterns &patterns);
 void addCounterPatterns(KernelPatterns &patterns);
+void addMaskPatterns(KernelPatterns &patterns);
 void addProductPatterns(KernelPatterns &patterns);
 void addRingPatterns(KernelPatterns &patterns);
 void addRowPatterns(KernelPatterns &patterns);

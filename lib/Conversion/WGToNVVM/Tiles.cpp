@@ -103,47 +103,8 @@ static Replacement lowerAny(const Lowering &l, AnyOp op) {
                                    NVVM::VoteSyncKind::any)};
 }
 
-/// Each of a thread's four places in a block of columns gets a word, with a bit
-/// for each block. A score then costs one select, however many intervals there
-/// are: ptxas turns bits that are tested in order into seven predicates at
-/// once.
-static Replacement lowerMask(const Lowering &l, MaskOp op) {
-  constexpr int64_t kWordBlocks = 32;
-  ImplicitLocOpBuilder &b = l.b;
-  SmallVector<Value> scores =
-      vector::ToElementsOp::create(b, l.get(op.getScores())).getElements();
-  VectorType fragment = l.getFragment(op);
-  int64_t places = std::min<int64_t>(4, fragment.getNumElements());
-  Expr threadColumn = places == 4 ? l.kernel.getColumn(b) : getI32(b, 0);
-
-  for (int64_t first = 0; first < std::ssize(scores); ++first) {
-    if (first % (places * kWordBlocks) >= places)
-      continue;
-    FragmentElement element(fragment, first);
-    int64_t wordColumn = element.column / 8 * 8;
-    // The bits of the blocks in which the place lies at or after `bound`. The
-    // two places of a row share the clamping.
-    auto getBitsFrom = [&](Value bound) {
-      Expr start(b, vector::ExtractOp::create(b, l.get(bound), element.half));
-      Expr origin = threadColumn + (wordColumn - 7);
-      Expr columns = min(max(start, origin + 7) - origin, 8 * kWordBlocks + 8);
-      Expr blocks = (columns - element.column % 8) >> 3;
-      return (-1 << blocks.to(b.getI64Type())).to(b.getI32Type());
-    };
-    Expr word = getI32(b, 0);
-    for (auto [begin, end] : llvm::zip_equal(op.getBegins(), op.getEnds()))
-      word = word | (getBitsFrom(begin) & (getBitsFrom(end) ^ -1));
-    for (int64_t bit = 0, index = first;
-         bit < kWordBlocks && index < std::ssize(scores);
-         ++bit, index += places)
-      scores[index] = select(equal(word & (int64_t{1} << bit), 0),
-                             -std::numeric_limits<double>::infinity(),
-                             Expr(b, scores[index]));
-  }
-  return {vector::FromElementsOp::create(b, fragment, scores)};
-}
-
 void swa::addTilePatterns(KernelPatterns &patterns) {
   patterns.add(lowerConstant, lowerRowIndex, lowerColumnIndex, lowerBroadcast,
-               lowerReduce, lowerAny, lowerMask);
+               lowerReduce, lowerAny);
+  addMaskPatterns(patterns);
 }

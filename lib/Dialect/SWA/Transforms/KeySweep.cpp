@@ -40,9 +40,20 @@ Expr swa::multiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs,
 }
 
 Expr swa::applyMask(ImplicitLocOpBuilder &b, Expr scores,
-                    ArrayRef<Interval<Expr>> visible) {
+                    ArrayRef<Interval<Expr>> visible,
+                    const SteadyMask &steady) {
   if (visible.empty())
     return scores;
+  if (steady.holds) {
+    auto yieldMasked = [&](ArrayRef<Interval<Expr>> columns) {
+      return [&, columns](OpBuilder &, Location) {
+        scf::YieldOp::create(b, applyMask(b, scores, columns).get());
+      };
+    };
+    return {b, scf::IfOp::create(b, steady.holds, yieldMasked(steady.visible),
+                                 yieldMasked(visible))
+                   .getResult(0)};
+  }
   auto perRow = RankedTensorType::get({countRows(scores), 1}, b.getI32Type());
   SmallVector<Value> begins, ends;
   for (const Interval<Expr> &columns : visible) {
@@ -98,18 +109,40 @@ KeySweep::State KeySweep::overAnchors(State state, Step step) {
 }
 
 KeyTile KeySweep::getEdgeTile(const Sweep<Expr> &sweep) {
-  KeyTile edge{.runs = {}, .visible = {}, .isEdge = true};
-  Expr column = tile.member * -shape.sliceStep;
-  for (auto [begin, count, holdsSinkTokens] : sweep.getEdgePieces()) {
+  KeyTile edge{.runs = {},
+               .visible =
+                   sweep.getEdgeColumns(rowSinkTokens, rowBand, tile.member),
+               .isEdge = true,
+               .steady = getSteadyMask()};
+  for (auto [begin, count, holdsSinkTokens] : sweep.getEdgePieces())
     edge.runs.push_back(
         {begin, count,
          holdsSinkTokens ? seen.aroundSinkTokens : seen.aroundBand});
-    Keys keys = holdsSinkTokens ? rowSinkTokens : rowBand;
-    edge.visible.push_back({max(keys.begin - begin, 0) + column,
-                            min(keys.end - begin, count) + column});
-    column = column + count;
-  }
   return edge;
+}
+
+SteadyMask KeySweep::getSteadyMask() {
+  MaskAttr mask = tile.op.getMask();
+  std::optional<SteadyEdge> edge = SteadyEdge::get(shape, getWidestMask(mask));
+  if (!edge || !llvm::all_equal(mask.getWindow()) ||
+      !llvm::all_equal(mask.getLookahead()) ||
+      !llvm::all_equal(mask.getSinkTokens()))
+    return {};
+
+  auto build = [&](SteadyEdge::Bound bound) {
+    int64_t members = (shape.team - 1) * bound.perMember;
+    int64_t positions = (shape.positions - 1) * bound.perPosition;
+    // Clamping changes nothing, but says which columns need a look.
+    return min(max(bound.at(tile.member, tile.getRowOffsets()),
+                   bound.first + min(members, 0) + min(positions, 0)),
+               bound.first + max(members, 0) + max(positions, 0));
+  };
+  SteadyMask steady{
+      edge->holdsAt(tile.sequence.qStart + tile.firstQuery, tile.geometry.keys),
+      {}};
+  for (auto [begin, end] : edge->visible)
+    steady.visible.push_back({build(begin), build(end)});
+  return steady;
 }
 
 KeyTile KeySweep::getMaskedTile(const Sweep<Expr> &sweep, Expr index) {

@@ -14,12 +14,19 @@ struct KeyRun {
   std::optional<Interval<Expr>> seen;
 };
 
+/// Visible columns that are cheaper to apply, and right where `holds` is true.
+struct SteadyMask {
+  Value holds;
+  SmallVector<Interval<Expr>, 3> visible;
+};
+
 /// One step of a sweep: the keys, and for each row the columns that it sees.
 /// Without `visible`, every row sees all of them.
 struct KeyTile {
   SmallVector<KeyRun, 3> runs;
   SmallVector<Interval<Expr>, 3> visible;
   bool isEdge = false, isAnchor = false;
+  SteadyMask steady = {};
 };
 
 /// Builds the steps in which a query tile meets each of its keys once.
@@ -45,6 +52,7 @@ private:
   using Keys = Interval<Expr>;
 
   KeyTile getEdgeTile(const Sweep<Expr> &sweep);
+  SteadyMask getSteadyMask();
   KeyTile getMaskedTile(const Sweep<Expr> &sweep, Expr index);
   Expr load(const RowArray &array, const KeyTile &keys, Expr column,
             int64_t columns, bool clearUnseen);
@@ -72,7 +80,7 @@ Expr multiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Value acc);
 /// Sets `scores` to minus infinity outside each row's `visible` columns, unless
 /// that list is empty.
 Expr applyMask(ImplicitLocOpBuilder &b, Expr scores,
-               ArrayRef<Interval<Expr>> visible);
+               ArrayRef<Interval<Expr>> visible, const SteadyMask &steady = {});
 
 } // namespace mlir::swa
 

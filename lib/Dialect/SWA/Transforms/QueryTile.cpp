@@ -25,8 +25,10 @@ QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       ownFirstQuery(firstQuery + member * countPositions(schedule)),
       row(b, RowIndexOp::create(b, getType(1, b.getI32Type()))) {}
 
+Expr QueryTile::getRowOffsets() const { return row / schedule.heads; }
+
 Expr QueryTile::getRowPositions() const {
-  return sequence.qStart + ownFirstQuery + row / schedule.heads;
+  return sequence.qStart + ownFirstQuery + getRowOffsets();
 }
 
 Expr QueryTile::loadSinkLogits() const {

@@ -25,6 +25,8 @@ public:
     return Expr::constant(b, getType(columns, b.getF32Type()), value);
   }
 
+  /// How far each row lies after the member's first query.
+  Expr getRowOffsets() const;
   /// Each row's position, and its sink logit in f32.
   Expr getRowPositions() const;
   Expr loadSinkLogits() const;

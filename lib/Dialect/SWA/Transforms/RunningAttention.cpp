@@ -28,8 +28,8 @@ State RunningAttention::getEmptyState() const {
 
 State RunningAttention::step(ArrayRef<Value> state, Value keys,
                              function_ref<Value()> loadValues,
-                             ArrayRef<Interval<Expr>> visible,
-                             bool isAnchor) const {
+                             ArrayRef<Interval<Expr>> visible, bool isAnchor,
+                             const SteadyMask &steady) const {
   Expr scores = multiplyTransposed(b, queries, keys);
   Expr factor = Expr::constant(b, b.getF32Type(), scoreFactor);
   if (op.getKScale() && !isAnchor)
@@ -38,9 +38,9 @@ State RunningAttention::step(ArrayRef<Value> state, Value keys,
   if (op.getSoftcapAttr())
     scores = Expr::apply<math::TanhOp>(scores);
 
-  auto softmax =
-      SoftmaxStepOp::create(b, applyMask(b, scores, visible), state[Max],
-                            state[Sum], b.getF64FloatAttr(softmaxScale));
+  auto softmax = SoftmaxStepOp::create(b, applyMask(b, scores, visible, steady),
+                                       state[Max], state[Sum],
+                                       b.getF64FloatAttr(softmaxScale));
   Expr out = state[Out] ? Expr(b, state[Out]) * Expr(b, softmax.getRescale())
                         : tile.splat(tile.schedule.valueTile, 0);
   Expr weights = Expr(b, softmax.getWeights()).to(views.q.getElementType());
@@ -52,7 +52,8 @@ State RunningAttention::step(ArrayRef<Value> state, KeySweep &sweep,
                              const KeyTile &keys) const {
   return step(
       state, sweep.loadKeys(keys, /*clearUnseen=*/false),
-      [&] { return sweep.loadValues(keys); }, keys.visible, keys.isAnchor);
+      [&] { return sweep.loadValues(keys); }, keys.visible, keys.isAnchor,
+      keys.steady);
 }
 
 State RunningAttention::scaleValues(State state) const {

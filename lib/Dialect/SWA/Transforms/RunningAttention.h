@@ -24,7 +24,7 @@ public:
   /// Adds `keys`, of which each row sees its `visible` columns.
   State step(ArrayRef<Value> state, Value keys,
              function_ref<Value()> loadValues, ArrayRef<Interval<Expr>> visible,
-             bool isAnchor) const;
+             bool isAnchor, const SteadyMask &steady = {}) const;
   State step(ArrayRef<Value> state, KeySweep &sweep, const KeyTile &keys) const;
 
   /// Applies `v_scale`, after the last keys and before the anchors.

@@ -58,3 +58,58 @@ SweepShape SweepShape::get(const HeadMask<int64_t> &mask, int64_t team,
     shape.rightKeys += std::exchange(shape.leftKeys, 0);
   return shape;
 }
+
+std::optional<SteadyEdge> SteadyEdge::get(const SweepShape &shape,
+                                          const HeadMask<int64_t> &mask) {
+  // Chunks, and a band that only starts with the position, move its ends
+  // against the tiles.
+  if (mask.chunk || (mask.window && !mask.lookahead))
+    return std::nullopt;
+  int64_t rows = shape.team * shape.positions;
+  SteadyEdge edge{
+      mask.sinkTokens + mask.window.value_or(shape.rightKeys), {}, {}};
+  if (mask.lookahead)
+    edge.keysAfter = rows + *mask.lookahead;
+  MaskGeometry<int64_t> shortest{
+      mask, {0, edge.keysBefore + edge.keysAfter.value_or(0)}};
+  if (shortest.keys.end > kMaxPosition)
+    return std::nullopt;
+
+  Sweep<int64_t> sweep(shape, shortest, edge.keysBefore);
+  auto columnsOfRow = llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) {
+    int64_t position = edge.keysBefore + row;
+    return sweep.getEdgeColumns(shortest.getSinkTokens(position),
+                                shortest.getBand(position),
+                                row / shape.positions);
+  });
+  auto fit = [&](size_t piece,
+                 int64_t Interval<int64_t>::*side) -> std::optional<Bound> {
+    auto get = [&](int64_t row) {
+      return columnsOfRow[row % rows][piece].*side;
+    };
+    Bound bound{get(0), get(shape.positions) - get(0),
+                get(1 % shape.positions) - get(0)};
+    for (int64_t row : llvm::seq(rows))
+      if (bound.at(row / shape.positions, row % shape.positions) != get(row))
+        return std::nullopt;
+    return bound;
+  };
+  auto isNeverInverted = [&](size_t piece) {
+    return llvm::all_of(columnsOfRow, [&](const auto &columns) {
+      return columns[piece].begin <= columns[piece].end;
+    });
+  };
+
+  for (size_t piece : llvm::seq(columnsOfRow.front().size())) {
+    std::optional<Bound> begin = fit(piece, &Interval<int64_t>::begin);
+    std::optional<Bound> end = fit(piece, &Interval<int64_t>::end);
+    if (!begin || !end)
+      return std::nullopt;
+    if (piece > 0 && edge.visible.back().end == *begin &&
+        isNeverInverted(piece - 1) && isNeverInverted(piece))
+      edge.visible.back().end = *end;
+    else
+      edge.visible.push_back({*begin, *end});
+  }
+  return edge;
+}

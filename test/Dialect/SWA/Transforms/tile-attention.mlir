@@ -48,10 +48,30 @@ func.func @narrow_band_needs_no_loop(%q: !q, %k: !kv, %v: !kv, %out: !q) {
   return
 }
 
+// CHECK-LABEL: func.func @steady_teams_have_a_mask_of_their_own
+// CHECK:         scf.if
+// CHECK-NEXT:      swa.mask
+// CHECK:         } else {
+// CHECK-NEXT:      swa.mask
+// CHECK-LABEL: func.func @chunks_are_never_steady
+// CHECK-NOT:     scf.if
+// CHECK:         swa.mask
+func.func @steady_teams_have_a_mask_of_their_own(%q: !q, %k: !kv, %v: !kv, %out: !q) {
+  swa.attention #swa.mask<causal, window = 256> ins(%q, %k, %v : !q, !kv, !kv)
+      outs(%out : !q) {schedule = #three}
+  return
+}
+func.func @chunks_are_never_steady(%q: !q, %k: !kv, %v: !kv, %out: !q) {
+  swa.attention #swa.mask<causal, chunk = 256> ins(%q, %k, %v : !q, !kv, !kv)
+      outs(%out : !q) {schedule = #three}
+  return
+}
+
 // CHECK-LABEL: func.func @negative_scale_comes_before_mask
 // CHECK-DAG:     %[[SCALE:.+]] = arith.constant dense<-5.000000e-01>
 // CHECK:         %[[SCALED:.+]] = arith.mulf %{{.+}}, %[[SCALE]]
-// CHECK:         %[[MASKED:.+]] = swa.mask %[[SCALED]]
+// CHECK:         %[[MASKED:.+]] = scf.if
+// CHECK-COUNT-2:   swa.mask %[[SCALED]]
 // CHECK:         swa.softmax_step %[[MASKED]], {{.*}} scale 1.0
 func.func @negative_scale_comes_before_mask(%q: !q, %k: !kv, %v: !kv, %out: !q) {
   swa.attention #swa.mask<causal, window = 64> ins(%q, %k, %v : !q, !kv, !kv)

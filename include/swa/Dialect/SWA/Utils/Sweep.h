@@ -52,6 +52,41 @@ struct SweepShape {
   }
 };
 
+/// Far from the ends of a sequence, every team finds the same pattern in its
+/// edge tile, and only a few columns are ever hidden.
+struct SteadyEdge {
+  /// A column: `first` for the team's first row, and so much further for each
+  /// later member, and for each later position within a member.
+  struct Bound {
+    int64_t first, perMember, perPosition;
+
+    template <typename Int>
+    Int at(Int member, Int position) const {
+      Int column = member * perMember + first;
+      return perPosition == 0 ? column : column + position * perPosition;
+    }
+    bool operator==(const Bound &) const = default;
+  };
+
+  /// None if the pattern never settles, or has no such bounds.
+  static std::optional<SteadyEdge> get(const SweepShape &shape,
+                                       const HeadMask<int64_t> &mask);
+
+  /// Whether the team at `position`, of a sequence with `keys`, finds it.
+  template <typename Int>
+  auto holdsAt(Int position, Interval<Int> keys) const {
+    Int first = keysAfter ? position : keys.end;
+    return (keys.begin + keysBefore <= first) &
+           (first + keysAfter.value_or(0) <= keys.end);
+  }
+
+  /// The keys that must exist before the team's position, and from it on. A
+  /// band without a lookahead ends with the keys, whatever the position.
+  int64_t keysBefore;
+  std::optional<int64_t> keysAfter;
+  SmallVector<Interval<Bound>, 3> visible;
+};
+
 /// The tiles of the team whose first query is at `position`. Every key that a
 /// row sees lies in exactly one of them, as a sink token or as part of the
 /// band.
@@ -118,6 +153,21 @@ public:
                                     {rightBegin, shape.rightKeys, false}};
     llvm::erase_if(pieces, [](const Piece &piece) { return piece.keys == 0; });
     return pieces;
+  }
+
+  /// For each piece, the columns of `member`'s slice that a row sees.
+  SmallVector<Interval<Int>, 3> getEdgeColumns(Interval<Int> sinkTokens,
+                                               Interval<Int> band,
+                                               Int member) const {
+    SmallVector<Interval<Int>, 3> columns;
+    Int first = member * -shape.sliceStep;
+    for (auto [begin, count, holdsSinkTokens] : getEdgePieces()) {
+      Interval<Int> keys = holdsSinkTokens ? sinkTokens : band;
+      columns.push_back({max(keys.begin - begin, 0) + first,
+                         min(keys.end - begin, count) + first});
+      first = first + count;
+    }
+    return columns;
   }
 
   /// Tiles that every row sees whole.
