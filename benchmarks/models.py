@@ -53,7 +53,7 @@ def prepare_decode(model: Any, tokens: torch.Tensor) -> Step:
 #: How to make a step, its tokens, and how often to time it.
 TASKS: dict[str, tuple[Callable[[Any, torch.Tensor], Step], int, int]] = {
     "training": (prepare_training, 8192, 5),
-    "prefill": (prepare_prefill, 32768, 5),
+    "prefill": (prepare_prefill, 16384, 5),
     "decode": (prepare_decode, 8192, 31),
 }
 
@@ -121,15 +121,15 @@ def main() -> None:
     for option, choices in (("models", MODELS), ("tasks", TASKS), ("peers", IMPLEMENTATIONS[1:])):
         parser.add_argument(f"--{option}", nargs="+", choices=choices, default=list(choices))
     options = parser.parse_args()
-    if not torch.cuda.is_available():
+    # Unlike `is_available`, this leaves CUDA unopened for the children.
+    if not torch.cuda.device_count():
         parser.error("PyTorch finds no GPU")
 
     implementations = ["swa", *options.peers]
     jobs = [(name, task) for name in options.models for task in options.tasks]
-    print(f"Milliseconds on {torch.cuda.get_device_name()}\n")
     print(f"| Model | Task | Tokens | {' | '.join(implementations)} |")
     print("|---|---|---:|" + "---:|" * len(implementations))
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("fork")
     with context.Manager() as manager, ProcessPoolExecutor(len(jobs), context) as pool:
         ready, turn = manager.Barrier(len(jobs)), manager.Lock()
         measure = functools.partial(
@@ -137,6 +137,7 @@ def main() -> None:
         )
         for row in pool.map(measure, jobs):
             print(row, flush=True)
+    print(f"\nMilliseconds on {torch.cuda.get_device_name()}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@
 
 #include "swa/Runtime/Artifact.h"
 
+#include <algorithm>
+
 #include <cstring>
 #include <type_traits>
 #include <zlib.h>
@@ -39,7 +41,12 @@ template <typename Stream, typename T>
 static void transfer(Stream &stream, T &value) {
   using Plain = std::remove_const_t<T>;
   auto each = [&](auto &...fields) { (transfer(stream, fields), ...); };
-  if constexpr (std::is_scalar_v<Plain>) {
+  if constexpr (std::is_same_v<T, bool>) {
+    // Not every byte is a `bool`.
+    uint8_t byte = 0;
+    transfer(stream, byte);
+    value = byte != 0;
+  } else if constexpr (std::is_scalar_v<Plain>) {
     stream.bytes(&value, sizeof value);
   } else if constexpr (std::is_same_v<Plain, Artifact>) {
     auto &[image, plan, rules] = value;
@@ -113,6 +120,40 @@ std::string Artifact::write() const {
   return writer.output + body.output;
 }
 
+/// Whether checking arguments and packing them stays within them.
+static bool isConsistent(const Artifact &artifact) {
+  using Kind = KernelParameter::Kind;
+  using std::ranges::all_of;
+  const std::vector<ArgumentRules::Argument> &rules = artifact.rules.arguments;
+  auto exists = [&](unsigned argument, unsigned dim) {
+    return argument < rules.size() && rules[argument].isArray &&
+           dim < rules[argument].dims.size();
+  };
+  auto isSound = [](const ArgumentRules::Argument &rule) {
+    return rule.dims.size() <= SWA_MAX_RANK && rule.elementBytes >= 1 &&
+           rule.elementBytes <= 8 && all_of(rule.dims, [](const auto &dim) {
+             return dim.excess == 0 || dim.excess == 1;
+           });
+  };
+  auto fits = [&](const KernelParameter &parameter) {
+    const auto &[kind, argument, dims, box, swizzle] = parameter;
+    return kind <= Kind::TensorMap && argument < rules.size() &&
+           dims.size() <= SWA_MAX_RANK &&
+           (kind < Kind::Size || !dims.empty()) &&
+           (kind != Kind::TensorMap || box.size() == dims.size()) &&
+           all_of(dims, [&](unsigned dim) { return exists(argument, dim); });
+  };
+  return all_of(rules, isSound) &&
+         all_of(artifact.rules.equalities,
+                [&](const ArgumentRules::Equality &pair) {
+                  return exists(pair.argument, pair.dim) &&
+                         exists(pair.sourceArgument, pair.sourceDim);
+                }) &&
+         all_of(artifact.plan, [&](const KernelLaunch &launch) {
+           return all_of(launch.parameters, fits);
+         });
+}
+
 Status Artifact::read(std::string_view bytes, Artifact &artifact) {
   if (!bytes.starts_with(kMagic))
     return Status::error("this is not an artifact; expected the output of "
@@ -137,5 +178,7 @@ Status Artifact::read(std::string_view bytes, Artifact &artifact) {
   if (reader.isShort || !reader.input.empty())
     return Status::error(
         "the artifact does not have the length that it states");
+  if (!isConsistent(artifact))
+    return Status::error("the artifact's plan does not fit its signature");
   return {};
 }

@@ -3,11 +3,13 @@
 #include "swa/Runtime/Driver.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 using namespace swa;
 using namespace swa::cuda;
 
 static Driver theDriver;
+static pid_t opener;
 
 template <typename... Args>
 static Status resolve(void *library, Entry<Args...> &entry) {
@@ -26,6 +28,7 @@ static Status open() {
 #define SWA_RESOLVE(member, ...) SWA_TRY(resolve(library, theDriver.member));
   SWA_CUDA_FUNCTIONS(SWA_RESOLVE)
 #undef SWA_RESOLVE
+  opener = getpid();
   return theDriver.init(0);
 }
 
@@ -39,7 +42,10 @@ const Driver &cuda::driver() { return theDriver; }
 Status cuda::makeError(const char *symbol, int result) {
   const char *text = nullptr;
   theDriver.getErrorString.function(result, &text);
-  return Status::error(std::string(symbol) + " failed with CUDA error " +
-                       std::to_string(result) + ": " +
-                       (text ? text : "unknown error"));
+  return Status::error(
+      std::string(symbol) + " failed with CUDA error " +
+      std::to_string(result) + ": " + (text ? text : "unknown error") +
+      (getpid() == opener
+           ? ""
+           : "; CUDA does not survive a fork, so spawn the process instead"));
 }

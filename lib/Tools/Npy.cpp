@@ -34,10 +34,16 @@ llvm::Expected<NpyFile> NpyFile::open(StringRef path) {
   auto buffer = llvm::MemoryBuffer::getFile(path);
   if (!buffer)
     return llvm::createFileError(path, buffer.getError());
+  return read(std::move(*buffer));
+}
+
+llvm::Expected<NpyFile>
+NpyFile::read(std::unique_ptr<llvm::MemoryBuffer> bytes) {
   NpyFile file;
-  file.buffer = std::move(*buffer);
+  file.buffer = std::move(bytes);
   if (llvm::Error error = file.parse())
-    return llvm::createFileError(path, std::move(error));
+    return llvm::createFileError(file.buffer->getBufferIdentifier(),
+                                 std::move(error));
   return file;
 }
 

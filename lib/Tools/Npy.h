@@ -14,6 +14,8 @@ namespace mlir::swa {
 class NpyFile {
 public:
   static llvm::Expected<NpyFile> open(StringRef path);
+  static llvm::Expected<NpyFile>
+  read(std::unique_ptr<llvm::MemoryBuffer> bytes);
 
   ArrayRef<int64_t> getShape() const { return shape; }
 

@@ -83,21 +83,17 @@ def _find_packing(mask: Mask, batch: int, arguments: dict[str, Any]) -> tuple[An
     return mask.offsets, mask.offsets
 
 
+def _place(x: Any, beside: Tensor) -> Any:
+    """A model's layers may be on several devices."""
+    return x.to(beside.device) if isinstance(x, Tensor) and x.device != beside.device else x
+
+
 def _attend_padded(q: Tensor, k: Tensor, v: Tensor, mask: Mask, options: dict[str, Any]) -> Tensor:
-    def place(x: Any) -> Any:
-        # A model's layers may be on several devices.
-        return x.to(q.device) if isinstance(x, Tensor) else x
-
-    if mask.positions is not None and not torch.is_grad_enabled():
-        positions, first = place(mask.positions), place(mask.runs[0][0])
-        decoded: Tensor = swa.decode(q, k, v, positions, kv_first=first, **options)
-        return decoded
-
-    options = options | {"causal": mask.causal, "q_start": place(mask.q_start)}
+    options = options | {"causal": mask.causal, "q_start": _place(mask.q_start, q)}
     is_split = len(mask.runs) > 1
     parts: list[Any] = []
     for first, end in mask.runs:
-        options |= {"kv_first": place(first), "kv_len": place(end)}
+        options |= {"kv_first": _place(first, q), "kv_len": _place(end, q)}
         parts.append(swa.attention(q, k, v, return_lse=is_split, **options))
         options["sink_logits"] = None
     out: Tensor = swa.merge(parts)[0] if is_split else parts[0]
@@ -120,16 +116,21 @@ def _attend(
         "softcap": arguments.get("softcap"),
         "sink_logits": arguments.get("s_aux"),
     }
-    q, v = query.transpose(1, 2), value.transpose(1, 2)
-    q_offsets, k_offsets = _find_packing(mask, len(q), arguments)
+    q_offsets, k_offsets = _find_packing(mask, query.shape[0], arguments)
     if isinstance(key, NewKeys):
         if mask.is_padded or q_offsets is not None:
             raise ValueError("StreamingCache does not support padded or packed batches")
-        qkv = q, key.keys.transpose(1, 2), v
+        qkv = query.transpose(1, 2), key.keys.transpose(1, 2), value.transpose(1, 2)
         return key.layer.attend(module, qkv, mask, arguments.get("position_ids"), options), None
 
-    k = key.transpose(1, 2)
     options |= {"window": mask.window, "chunk": mask.chunk}
+    if q_offsets is None and mask.positions is not None and not torch.is_grad_enabled():
+        # The host bounds such a step, and a single row needs no transposing beforehand.
+        positions, first = _place(mask.positions, query), _place(mask.runs[0][0], query)
+        step = swa.decode(query, key, value, positions, kv_first=first, layout="bhsd", **options)
+        return step.transpose(1, 2), None
+
+    q, k, v = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
     if q_offsets is None:
         return _attend_padded(q, k, v, mask, options), None
 

@@ -24,6 +24,11 @@ def differentiate(model, logits):
     labels = torch.arange(len(logits), device=logits.device) % VOCABULARY
     torch.nn.functional.cross_entropy(logits.float(), labels, reduction="sum").backward()
     gradients = {name: x.grad for name, x in model.named_parameters() if x.grad is not None}
+    # Between two experts, the gradient of a router's bias is a single number. Either side's
+    # rounding error in it may cancel by chance, so it is judged as a column of the weights.
+    for name in [name for name in gradients if name.endswith("router.bias")]:
+        weights = name.replace("bias", "weight")
+        gradients[weights] = torch.column_stack([gradients[weights], gradients.pop(name)])
     return gradients | {"logits": logits.detach()}
 
 
@@ -90,6 +95,16 @@ def test_packed_sequences_do_not_see_each_other(family, has_offsets, device):
         return differentiate(model, torch.cat(logits))
 
     assert_matches(packed, family, device, expected=apart)
+
+
+@pytest.mark.parametrize("family", ["modernbert", "llama4_text"])
+def test_positions_that_attention_never_gets_mean_what_they_do_to_eager(family, device):
+    tokens, positions = make_packed(device)
+
+    def run(model):
+        return differentiate(model, model(tokens, position_ids=positions).logits.flatten(0, 1))
+
+    assert_matches(run, family, device)
 
 
 def check_generation(family, padding, device, prompt=LENGTH, **options):
