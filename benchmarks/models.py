@@ -15,9 +15,6 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import torch
-import transformers
-
-import swa.transformers  # noqa: F401
 
 #: The layers of gpt-oss-20b and of Mistral-7B.
 MODELS: dict[str, dict[str, Any]] = {"gpt_oss": {"num_local_experts": 32}, "mistral": {}}
@@ -59,9 +56,14 @@ TASKS: dict[str, tuple[Callable[[Any, torch.Tensor], Step], int, int]] = {
 
 
 def make_model(name: str, device: str, **changes: Any) -> Any:
+    # It takes seconds, which the process that starts the others need not wait.
+    import transformers
+
+    import swa.transformers  # noqa: F401
+
     config = transformers.AutoConfig.for_model(name, **MODELS[name] | _SHARED | changes)
     with torch.device(device):
-        model = transformers.AutoModelForCausalLM.from_config(
+        model = transformers.AutoModelForCausalLM.from_config(  # type: ignore[no-untyped-call]
             config, attn_implementation="swa", dtype=torch.bfloat16
         )
     return model.eval()
@@ -121,7 +123,6 @@ def main() -> None:
     for option, choices in (("models", MODELS), ("tasks", TASKS), ("peers", IMPLEMENTATIONS[1:])):
         parser.add_argument(f"--{option}", nargs="+", choices=choices, default=list(choices))
     options = parser.parse_args()
-    # Unlike `is_available`, this leaves CUDA unopened for the children.
     if not torch.cuda.device_count():
         parser.error("PyTorch finds no GPU")
 
@@ -129,7 +130,7 @@ def main() -> None:
     jobs = [(name, task) for name in options.models for task in options.tasks]
     print(f"| Model | Task | Tokens | {' | '.join(implementations)} |")
     print("|---|---|---:|" + "---:|" * len(implementations))
-    context = multiprocessing.get_context("fork")
+    context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(jobs), context) as pool:
         ready, turn = manager.Barrier(len(jobs)), manager.Lock()
         measure = functools.partial(

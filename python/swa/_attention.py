@@ -1,54 +1,51 @@
 """The entry points that compute attention."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, cast, overload
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, overload
 
 from swa import _arrays
 from swa._backend import Backend, Operands
+from swa._native import ATTENTION
 from swa._options import PerHead, read_options, wrong_type
 
 Array = TypeVar("Array")
 
 
 def read_pair(name: str, value: object, first: str, second: str) -> Operands:
+    if value is None:
+        return {}
     if not isinstance(value, (tuple, list)) or len(value) != 2:
         raise wrong_type(name, value, f"a pair ({first}, {second})")
     return {first: value[0], second: value[1]}
 
 
-def prepare_operands(operands: Operands, optional: Operands) -> Backend:
-    """Adds those of `optional` that are given, and brings all into the form that the backend of
-    the first one runs."""
+def add_given(operands: Operands, optional: Operands) -> None:
     for name, x in optional.items():
         if x is not None:
             operands[name] = x
+
+
+def prepare_operands(operands: Operands) -> Backend:
+    """Brings the operands into the form that the backend of the first one runs."""
     first = next(iter(operands))
     backend = _arrays.find_backend(operands[first])
     if backend is None:
         operands |= {name: _arrays.view_foreign(name, x) for name, x in operands.items()}
         backend = _arrays.require_backend(first, operands[first])
     backend.prepare(operands)
-    return backend
-
-
-def gather_operands(operands: Operands, anchors: object, optional: Operands) -> Backend:
-    """Like `prepare_operands`, for those of attention."""
-    if anchors is not None:
-        operands |= read_pair("anchors", anchors, "k_anchor", "v_anchor")
-    backend = prepare_operands(operands, optional)
     # Paged keys start nowhere, so beside `kv_len` their offsets are not read.
     if "page_table" in operands and "cu_seqlens_q" in operands and "kv_len" in operands:
         operands.setdefault("cu_seqlens_k", operands["cu_seqlens_q"])
     return backend
 
 
-def return_like(q: Any, backend: Backend, result: Any, lse: Any, out: Any, return_lse: bool) -> Any:
+def return_like(q: Any, backend: Backend, operands: Operands, out: Any, return_lse: bool) -> Any:
     """What a call returns, in the library of `q`."""
-    if not isinstance(q, backend.array_type):
-        convert = _arrays.get_foreign_converter(q)
-        result = convert(result) if out is None else out
-        lse = convert(lse) if return_lse else None
-    return (result, lse) if return_lse else result
+    if isinstance(q, backend.array_type):
+        return (operands["out"], operands["lse"]) if return_lse else operands["out"]
+    convert = _arrays.get_foreign_converter(q)
+    result = convert(operands["out"]) if out is None else out
+    return (result, convert(operands["lse"])) if return_lse else result
 
 
 class SharedKeywords(TypedDict, Generic[Array], total=False):
@@ -168,11 +165,11 @@ def attention(
         TypeError, ValueError: Names the argument, what it was and what is allowed.
     """
     options = read_options(causal, window, lookahead, chunk, sink_tokens, softcap, scale, layout)
-    optional: Operands = {}
-    # Most calls have none of these, and looking at each would be a twentieth of their cost.
+    operands: Operands = {"q": q, "k": k, "v": v}
+    # Most calls have none of these, and looking at each would be a tenth of their cost.
     if not (
         q_start is kv_len is kv_first is cu_seqlens_q is cu_seqlens_k is None
-        and page_table is sink_logits is k_scale is v_scale is out is None
+        and anchors is page_table is sink_logits is k_scale is v_scale is out is None
     ):
         optional = {
             "q_start": q_start,
@@ -186,7 +183,11 @@ def attention(
             "v_scale": v_scale,
             "out": out,
         }
-    operands: Operands = {"q": q, "k": k, "v": v}
-    backend = gather_operands(operands, anchors, optional)
-    result, lse = backend.attention(options, operands, bool(return_lse))
-    return cast("Array", return_like(q, backend, result, lse, out, return_lse))
+        add_given(operands, optional)
+        operands |= read_pair("anchors", anchors, "k_anchor", "v_anchor")
+    backend, return_lse = _arrays.find_backend(q), bool(return_lse)
+    if backend is None or not backend.run(ATTENTION, options, operands, return_lse, False):
+        backend = prepare_operands(operands)
+        backend.attention(options, operands, return_lse)
+    result: Array = return_like(q, backend, operands, out, return_lse)
+    return result

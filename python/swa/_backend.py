@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from swa import _native
@@ -30,7 +30,8 @@ _MOST_PLANS = 1024
 class _Plan(NamedTuple):
     """All of a call but its addresses. Working that out costs more than the rest of the call."""
 
-    #: The results, each with what allocates it beside the first operand.
+    #: The first operand's name, and the results, each with what allocates it beside that.
+    first: str
     results: list[tuple[str, Callable[[Any], Any]]]
     launch: _native.Launch
 
@@ -38,25 +39,26 @@ class _Plan(NamedTuple):
 class Backend(abc.ABC):
     #: The library's module, for the functions that NumPy and PyTorch spell alike.
     library: Any
-    array_type: type
+    array_type: type[Any]
+    #: Of an array; its strides in elements. As attributes, they may be functions of C.
+    get_address: Callable[[Any], int]
+    get_strides: Callable[[Any], Sequence[int]]
 
     def __init__(self) -> None:
         self._plans: dict[tuple[object, ...], _Plan] = {}
 
     @abc.abstractmethod
-    def describe(self, operands: Operands, traits: list[object]) -> list[int]:
-        """Returns the address of each operand, and adds to `traits` all that `pack` reads."""
+    def describe(
+        self, operands: Operands, traits: list[object], is_prepared: bool
+    ) -> list[int] | None:
+        """Returns the address of each operand, and adds to `traits` all that `pack` reads.
+
+        Returns `None` for operands that are not prepared, if those would not just be launched.
+        """
 
     @abc.abstractmethod
     def pack(self, name: str, like: Any, shape: Sequence[int], strides: Any, dtype: Any) -> bytes:
         """The layout of an array on the device of `like`."""
-
-    @abc.abstractmethod
-    def get_strides(self, array: Any) -> Sequence[int]:
-        """In elements."""
-
-    @abc.abstractmethod
-    def get_address(self, array: Any) -> int: ...
 
     @abc.abstractmethod
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
@@ -76,17 +78,15 @@ class Backend(abc.ABC):
     def is_integer(self, value: object) -> bool:
         return is_integer(value)
 
-    def attention(self, options: Options, operands: Operands, return_lse: bool) -> tuple[Any, Any]:
-        """`out` and `lse`, for operands that have been prepared."""
-        return self.run(_native.ATTENTION, options, operands, return_lse)
+    def attention(self, options: Options, operands: Operands, return_lse: bool) -> None:
+        """Adds `out`, and `lse` if wanted, to operands that have been prepared."""
+        self.run(_native.ATTENTION, options, operands, return_lse)
 
-    def decode(
-        self, options: Options, operands: Operands, return_lse: bool, ring: bool
-    ) -> tuple[Any, Any]:
-        return self.run(("swaDecode", ring), options, operands, return_lse)
+    def decode(self, options: Options, operands: Operands, return_lse: bool, ring: bool) -> None:
+        self.run(_native.DECODE[ring], options, operands, return_lse)
 
     def append(self, options: Options, operands: Operands, ring: bool) -> None:
-        self.launch(("swaAppend", ring), options, operands, written=())
+        self.run(_native.APPEND[ring], options, operands, None)
 
     def check_array(self, name: str, value: object) -> None:
         if not isinstance(value, self.array_type):
@@ -171,59 +171,54 @@ class Backend(abc.ABC):
             results |= self._list_partials(options, operands, *entry[1:])
         launch = _native.bind(entry, options, self.pack_all(operands, results))
         allocators = [(n, self.get_allocator(operands["q"], *x)) for n, x in results.items()]
-        return _Plan(allocators, launch)
-
-    def _try_launch(
-        self, entry: _native.Entry, options: Options, operands: Operands, return_lse: bool | None
-    ) -> Sequence[str]:
-        """Adds the results to `operands`, unless `return_lse` is `None`, and makes the call."""
-        traits: list[object] = [entry, options, return_lse]
-        addresses = self.describe(operands, traits)
-        key = tuple(traits)
-        plan = self._plans.get(key)
-        if plan is None:
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
-            plan = self._plans[key] = self._make_plan(entry, options, operands, return_lse)
-        first = next(iter(operands.values()))
-        for name, allocate in plan.results:
-            result = operands[name] = allocate(first)
-            addresses.append(self.get_address(result))
-        return plan.launch(addresses, self.get_stream(first))
+        return _Plan(next(iter(operands)), allocators, launch)
 
     def run(
-        self, entry: _native.Entry, options: Options, operands: Operands, return_lse: bool
-    ) -> tuple[Any, Any]:
-        misfits = self._try_launch(entry, options, operands, return_lse)
-        out = operands["out"]
-        if misfits:
-            self._launch_on_copies(entry, options, operands, misfits, written=("out",))
-            if operands["out"] is not out:
-                out[...] = operands["out"]
-        return out, operands.get("lse")
-
-    def launch(
-        self, entry: _native.Entry, options: Options, operands: Operands, written: Container[str]
-    ) -> None:
-        """Makes a call whose results are among the operands. Some may be replaced by copies."""
-        if misfits := self._try_launch(entry, options, operands, None):
-            self._launch_on_copies(entry, options, operands, misfits, written)
-
-    def _launch_on_copies(
         self,
         entry: _native.Entry,
         options: Options,
         operands: Operands,
-        misfits: Sequence[str],
-        written: Container[str],
+        return_lse: bool | None,
+        is_prepared: bool = True,
+    ) -> bool:
+        """Makes the call, and adds its results to `operands` unless `return_lse` is `None`.
+
+        Operands as the user gave them are taken only if they are like prepared ones that have run
+        before, which is most of the time. Returns whether they were taken.
+        """
+        traits: list[object] = [entry, options, return_lse]
+        addresses = self.describe(operands, traits, is_prepared)
+        if addresses is None:
+            return False
+        plan = self._plans.get(key := tuple(traits))
+        if plan is None:
+            if not is_prepared:
+                return False
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            plan = self._plans[key] = self._make_plan(entry, options, operands, return_lse)
+        first_name, results, launch = plan
+        first = operands[first_name]
+        for name, allocate in results:
+            result = operands[name] = allocate(first)
+            addresses.append(self.get_address(result))
+        if misfits := launch(addresses, self.get_stream(first)):
+            self._run_on_copies(entry, options, operands, misfits)
+        return True
+
+    def _run_on_copies(
+        self, entry: _native.Entry, options: Options, operands: Operands, misfits: Sequence[str]
     ) -> None:
-        for name in misfits:
-            array = operands[name]
-            operands[name] = self._allocate_aligned(array)
-            if name not in written:
-                operands[name][...] = array
-        if misfits := self._try_launch(entry, options, operands, None):
-            raise RuntimeError(f"the allocator misaligned the copy of '{misfits[0]}'")
+        """Replaces the operands that the target cannot address as they lie."""
+        copies = {name: self._allocate_aligned(operands[name]) for name in misfits}
+        written = [name for name in copies if _native.is_written(entry, name)]
+        for name in copies.keys() - written:
+            copies[name][...] = operands[name]
+        if any(self.get_address(copy) % 16 for copy in copies.values()):
+            raise RuntimeError(f"the allocator misaligned the copies of {list(copies)}")
+        self.run(entry, options, operands | copies, None)
+        for name in written:
+            operands[name][...] = copies[name]
 
     def _allocate_aligned(self, like: Any) -> Any:
         """An array like `like` whose rows start at multiples of 16 bytes."""

@@ -1,16 +1,18 @@
 """Decoding from a cache, and appending to one."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar, Unpack, cast, overload
+from typing import Any, Literal, TypeVar, Unpack, overload
 
+from swa._arrays import find_backend
 from swa._attention import (
     SharedKeywords,
-    gather_operands,
+    add_given,
     prepare_operands,
     read_pair,
     return_like,
 )
 from swa._backend import Operands
+from swa._native import APPEND, DECODE
 from swa._options import PerHead, read_options, wrong_type
 
 Array = TypeVar("Array")
@@ -92,24 +94,32 @@ def decode(
     """
     options = read_options(True, window, None, chunk, sink_tokens, softcap, scale, layout)
     operands: Operands = {"q": q, "k": k_cache, "v": v_cache, "positions": positions}
-    if tree is not None:
+    if not (
+        anchors is tree is page_table is kv_first is sink_logits is None
+        and k_scale is v_scale is out is None
+    ):
+        optional = {
+            "page_table": page_table,
+            "kv_first": kv_first,
+            "sink_logits": sink_logits,
+            "k_scale": k_scale,
+            "v_scale": v_scale,
+            "out": out,
+        }
+        add_given(operands, optional)
+        operands |= read_pair("anchors", anchors, "k_anchor", "v_anchor")
         operands |= read_pair("tree", tree, "committed", "ancestors")
-    optional = {
-        "page_table": page_table,
-        "kv_first": kv_first,
-        "sink_logits": sink_logits,
-        "k_scale": k_scale,
-        "v_scale": v_scale,
-        "out": out,
-    }
+    backend, return_lse, ring = find_backend(q), bool(return_lse), _read_ring(ring)
     try:
-        backend = gather_operands(operands, anchors, optional)
-        result, lse = backend.decode(options, operands, bool(return_lse), _read_ring(ring))
+        if backend is None or not backend.run(DECODE[ring], options, operands, return_lse, False):
+            backend = prepare_operands(operands)
+            backend.decode(options, operands, return_lse, ring)
     except (TypeError, ValueError) as error:
         # The op calls the caches `k` and `v`.
         message = str(error).replace("'k'", "'k_cache'").replace("'v'", "'v_cache'")
         raise type(error)(message) from None
-    return cast("Array", return_like(q, backend, result, lse, out, return_lse))
+    result: Array = return_like(q, backend, operands, out, return_lse)
+    return result
 
 
 def append(
@@ -139,6 +149,7 @@ def append(
     """
     options = read_options(True, None, None, None, sink_tokens, None, None, layout)
     operands = {"k": k, "v": v, "k_cache": k_cache, "v_cache": v_cache, "positions": positions}
-    optional = {"page_table": page_table, "k_scale": k_scale, "v_scale": v_scale}
-    backend = prepare_operands(operands, optional)
-    backend.append(options, operands, _read_ring(ring))
+    add_given(operands, {"page_table": page_table, "k_scale": k_scale, "v_scale": v_scale})
+    backend, ring = find_backend(k), _read_ring(ring)
+    if backend is None or not backend.run(APPEND[ring], options, operands, None, False):
+        prepare_operands(operands).append(options, operands, ring)

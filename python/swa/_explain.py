@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from swa import _native
-from swa._attention import attention, gather_operands
+from swa._attention import add_given, attention, prepare_operands, read_pair
 from swa._options import Options, read_options, wrong_type
 
 
@@ -68,7 +68,9 @@ def explain(q: Any, k: Any, v: Any, *, target: str | None = None, **arguments: A
     options = read_options(*map(take, Options._fields))
     return_lse = take("return_lse")
     operands = {name: take(name) for name in ("q", "k", "v")}
-    backend = gather_operands(operands, take("anchors"), call.arguments)
+    operands |= read_pair("anchors", take("anchors"), "k_anchor", "v_anchor")
+    add_given(operands, call.arguments)
+    backend = prepare_operands(operands)
     layouts = backend.pack_all(operands, backend.list_results(options, operands, return_lse))
     found = _native.explain(options, layouts, target or "")
     return Explanation(**found | {"ir": dict(found["ir"])})

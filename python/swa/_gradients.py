@@ -57,7 +57,5 @@ def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]
         sizes = batch, max(chunks, 1), shared_keys, 2 * k.shape[heads], columns
         scratch["key_sums"] = backend.empty(q, sizes, library.float32)
 
-    written = gradients | scratch
-    operands = operands | written
-    backend.launch(_native.BACKWARD, options, operands, written)
-    return [operands[name] for name in gradients]
+    backend.run(_native.BACKWARD, options, operands | gradients | scratch, None)
+    return list(gradients.values())

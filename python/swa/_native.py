@@ -63,12 +63,15 @@ class _Options(ctypes.Structure):
 # Not resolved: in a build tree this file is a link, and the library is beside the link.
 FOLDER = Path(__file__).parent
 _library = ctypes.CDLL(str(FOLDER / "lib" / "libSWACompiler.so"))
-_CALL = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
-_library.swaAttention.argtypes = _library.swaAttentionBackward.argtypes = (*_CALL, ctypes.c_void_p)
-_library.swaDecode.argtypes = _library.swaAppend.argtypes = (*_CALL, ctypes.c_bool, ctypes.c_void_p)
+# The functions that `bind` calls declare no types: converting would double the cost of calling.
 _library.swaCountSegments.argtypes = (ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _library.swaCountSegments.restype = ctypes.c_int64
-_library.swaExplainAttention.argtypes = (*_CALL, ctypes.c_char_p)
+_library.swaExplainAttention.argtypes = (
+    ctypes.c_void_p,
+    ctypes.c_char_p,
+    ctypes.c_size_t,
+    ctypes.c_char_p,
+)
 _library.swaGetText.restype = ctypes.c_char_p
 _library.swaSetThreadCount.restype = None
 
@@ -133,18 +136,29 @@ Launch = Callable[[list[int], int], Sequence[str]]
 
 ATTENTION: Entry = ("swaAttention",)
 BACKWARD: Entry = ("swaAttentionBackward",)
+#: By `ring`.
+DECODE: dict[bool, Entry] = {ring: ("swaDecode", ring) for ring in (False, True)}
+APPEND: dict[bool, Entry] = {ring: ("swaAppend", ring) for ring in (False, True)}
+
+
+def is_written(entry: Entry, name: str) -> bool:
+    """Of the operands that may need a copy, whether the call fills this one."""
+    return ROLES[name] >= ROLES["dq"] if entry == BACKWARD else name == "out"
+
+
+_to_pointer = functools.lru_cache(maxsize=1024)(ctypes.c_void_p.from_param)
 
 
 def bind(entry: Entry, options: Options, layouts: list[bytes]) -> Launch:
-    function, flags = getattr(_library, entry[0]), entry[1:]
-    packed_options, count = _pack_options(options), len(layouts)
-    pack = struct.Struct("=" + f"Q{_LAYOUT.size}s" * count).pack
+    function, packed_options = getattr(_library, entry[0]), _pack_options(options)
+    rest = ctypes.c_size_t.from_param(len(layouts)), *entry[1:]
+    pack = struct.Struct("=" + f"Q{_LAYOUT.size}s" * len(layouts)).pack
     template: list[int | bytes] = [field for layout in layouts for field in (0, layout)]
 
     def launch(addresses: list[int], stream: int) -> Sequence[str]:
         fields = template.copy()
         fields[::2] = addresses
-        status = function(packed_options, pack(*fields), count, *flags, stream)
+        status = function(packed_options, pack(*fields), *rest, _to_pointer(stream))
         return () if status == _OK else _text(status).split()
 
     return launch

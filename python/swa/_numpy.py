@@ -1,5 +1,6 @@
 """NumPy arrays. bfloat16 and the 8-bit floats are those of ml_dtypes."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,11 +10,21 @@ from swa import _native
 from swa._backend import Backend, Operands
 
 
+def _get_strides(array: Any) -> Sequence[int]:
+    return [stride // max(array.itemsize, 1) for stride in array.strides]
+
+
 class _NumPy(Backend):
     library = np
     array_type = np.ndarray
+    get_address = staticmethod(operator.attrgetter("ctypes.data"))
+    get_strides = staticmethod(_get_strides)
 
-    def describe(self, operands: Operands, traits: list[object]) -> list[int]:
+    def describe(
+        self, operands: Operands, traits: list[object], is_prepared: bool
+    ) -> list[int] | None:
+        if not is_prepared:
+            return None
         addresses = []
         for name, x in operands.items():
             is_array = isinstance(x, np.ndarray)
@@ -23,12 +34,6 @@ class _NumPy(Backend):
 
     def pack(self, name: str, like: Any, shape: Sequence[int], strides: Any, dtype: Any) -> bytes:
         return _native.pack_layout(name, np.dtype(dtype).name, _native.HOST, shape, strides)
-
-    def get_strides(self, array: Any) -> Sequence[int]:
-        return [stride // max(array.itemsize, 1) for stride in array.strides]
-
-    def get_address(self, array: Any) -> int:
-        return int(array.ctypes.data)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
         return np.empty(shape, dtype)

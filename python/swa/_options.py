@@ -11,6 +11,7 @@ PerHead = int | Sequence[int | None] | None
 
 #: The entry of a list for a head without that bound.
 UNBOUNDED = 2**63 - 1
+_LAYOUTS = ("bshd", "bhsd")
 
 
 class Options(NamedTuple):
@@ -52,8 +53,8 @@ def _real(name: str, value: Any) -> float:
 
 
 def _per_head(name: str, value: Any, unset: int) -> tuple[int, ...]:
-    if type(value) is int:
-        return (value,)
+    if value is None:
+        return ()
     expected = "an int, or a list with an int or None for each KV head"
     if not isinstance(value, (list, tuple)):
         return (_integer(name, value, expected),)
@@ -63,7 +64,7 @@ def _per_head(name: str, value: Any, unset: int) -> tuple[int, ...]:
 
 
 def read_layout(layout: str) -> str:
-    if layout not in ("bshd", "bhsd"):
+    if layout not in _LAYOUTS:
         raise ValueError(f"'layout' is {layout!r}; expected 'bshd' or 'bhsd'")
     return layout
 
@@ -80,13 +81,14 @@ def read_options(
 ) -> Options:
     if causal not in (True, False):
         raise wrong_type("causal", causal, "True or False")
+    # Every call comes through here, so the usual values take no further call.
     return Options(
         bool(causal),
-        () if window is None else _per_head("window", window, UNBOUNDED),
+        (window,) if type(window) is int else _per_head("window", window, UNBOUNDED),
         () if lookahead is None else _per_head("lookahead", lookahead, UNBOUNDED),
         None if chunk is None else _integer("chunk", chunk, "an int or None"),
-        () if sink_tokens is None else _per_head("sink_tokens", sink_tokens, 0),
+        (sink_tokens,) if type(sink_tokens) is int else _per_head("sink_tokens", sink_tokens, 0),
         None if softcap is None else _real("softcap", softcap),
-        None if scale is None else _real("scale", scale),
-        read_layout(layout),
+        scale if scale is None or type(scale) is float else _real("scale", scale),
+        layout if layout in _LAYOUTS else read_layout(layout),
     )

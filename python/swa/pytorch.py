@@ -9,12 +9,22 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_any_autocast_enabled,
+    _is_torch_function_mode_enabled,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
+from torch.compiler import is_compiling
+from torch.nn import Parameter
 
 from swa import _gradients
 from swa._backend import POSITIONS, SCALES, Backend, Operands
 from swa._native import ATTENTION, HOST, ROLES, pack_layout
 from swa._options import Options, is_integer
 
+_WRITTEN = ("out", "k_cache", "v_cache")
 _AUTOCAST = ("q", "k", "v", "k_anchor", "v_anchor")
 _AUTOCAST_FROM = (torch.float16, torch.bfloat16, torch.float32)
 
@@ -23,22 +33,27 @@ _AUTOCAST_FROM = (torch.float16, torch.bfloat16, torch.float32)
 _NOTHING, _AUTOGRAD, _DISPATCHER = range(3)
 
 
+def _is_traced() -> bool:
+    return bool(
+        is_compiling()
+        or _is_torch_function_mode_enabled()
+        or _len_torch_dispatch_stack()
+        or _are_functorch_transforms_active()
+        or _is_tracing()
+    )
+
+
 def _find_watcher(operands: Operands) -> int:
     """Tracers, modes and subclasses need the dispatcher, which costs more than all the rest."""
-    if (
-        torch.compiler.is_compiling()
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-        # A meta tensor among real ones is an error, which the direct path reports.
-        or (operands["k"].is_meta and all(getattr(x, "is_meta", True) for x in operands.values()))
+    # A meta tensor among real ones is an error, which the direct path reports.
+    if _is_traced() or (
+        operands["k"].is_meta and all(getattr(x, "is_meta", True) for x in operands.values())
     ):
         return _DISPATCHER
     watcher = _NOTHING
     for value in operands.values():
         kind = type(value)
-        if kind is Tensor or kind is torch.nn.Parameter:
+        if kind is Tensor or kind is Parameter:
             if value.requires_grad and torch.is_grad_enabled():
                 watcher = _AUTOGRAD
         elif kind is not int and kind is not float:
@@ -54,20 +69,20 @@ def _autocast(operands: Operands) -> None:
                 operands[name] = operands[name].to(torch.get_autocast_dtype(device_type))
 
 
-def _note_writes(operands: Operands, *names: str) -> None:
-    for name in names:
+def _note_writes(operands: Operands) -> None:
+    for name in _WRITTEN:
         if name in operands:
             torch.autograd.graph.increment_version(operands[name])
 
 
-def _deliver(operands: Operands, result: Tensor, lse: Tensor) -> tuple[Tensor, Tensor]:
-    """The results of an operator, in `out` if the caller gave one."""
+def _deliver(operands: Operands, result: Tensor, lse: Tensor) -> None:
+    """Adds the results of an operator, in `out` if the caller gave one."""
     out = operands.get("out")
-    if out is None:
-        return result, lse
-    if (out.shape, out.dtype, out.device) != (result.shape, result.dtype, result.device):
-        raise ValueError(f"'out' is {_summarize(out)}; expected {_summarize(result)}")
-    return out.copy_(result), lse
+    if out is not None:
+        if (out.shape, out.dtype, out.device) != (result.shape, result.dtype, result.device):
+            raise ValueError(f"'out' is {_summarize(out)}; expected {_summarize(result)}")
+        result = out.copy_(result)
+    operands["out"], operands["lse"] = result, lse
 
 
 def _refuse_gradients(function: str, operands: Operands) -> None:
@@ -84,23 +99,34 @@ def _refuse_gradients(function: str, operands: Operands) -> None:
 class _PyTorch(Backend):
     library = torch
     array_type = Tensor
-
-    # Called without a frame of Python.
     get_address = staticmethod(Tensor.data_ptr)
     get_strides = staticmethod(Tensor.stride)
 
-    def describe(self, operands: Operands, traits: list[object]) -> list[int]:
+    def describe(
+        self, operands: Operands, traits: list[object], is_prepared: bool
+    ) -> list[int] | None:
+        if not is_prepared and (_is_traced() or _is_any_autocast_enabled()):
+            return None
         addresses = []
         try:
             for name, x in operands.items():
-                if isinstance(x, Tensor):
+                kind = type(x)
+                if kind is int or kind is float:
+                    traits += name, kind, x
+                    addresses.append(0)
+                elif is_prepared or (
+                    (kind is Tensor or kind is Parameter)
+                    and not (x.requires_grad and torch.is_grad_enabled())
+                ):
                     traits += name, x.dtype, x.device, x.shape, x.stride()
                     addresses.append(x.data_ptr())
                 else:
-                    traits += name, x
-                    addresses.append(0)
+                    return None
         except RuntimeError as error:
             raise TypeError(f"'{name}' is sparse or nested; expected a dense tensor") from error
+        # Most calls have only `q`, `k` and `v`.
+        if not is_prepared and len(addresses) > 3:
+            _note_writes(operands)
         return addresses
 
     def pack(self, name: str, like: Any, shape: Sequence[int], strides: Any, dtype: Any) -> bytes:
@@ -124,11 +150,7 @@ class _PyTorch(Backend):
     def convert(self, like: Tensor, values: Any, dtype: torch.dtype) -> Tensor:
         if isinstance(values, Tensor):
             return values.to(dtype)
-        if (
-            like.is_cuda
-            and not torch.compiler.is_compiling()
-            and torch.cuda.is_current_stream_capturing()
-        ):
+        if like.is_cuda and not is_compiling() and torch.cuda.is_current_stream_capturing():
             raise ValueError(
                 f"{values} is a list, which a CUDA graph cannot keep; expected a tensor"
             )
@@ -142,37 +164,40 @@ class _PyTorch(Backend):
     def is_integer(self, value: object) -> bool:
         return is_integer(value) or isinstance(value, torch.SymInt)
 
-    def attention(self, options: Options, operands: Operands, return_lse: bool) -> tuple[Any, Any]:
-        if torch._C._is_any_autocast_enabled():
+    def attention(self, options: Options, operands: Operands, return_lse: bool) -> None:
+        if _is_any_autocast_enabled():
             _autocast(operands)
 
         watcher = _find_watcher(operands)
         if watcher == _NOTHING:
-            if "out" in operands:
-                _note_writes(operands, "out")
-            return self.run(ATTENTION, options, operands, return_lse)
-        # The backward pass reads `lse`.
-        return_lse = return_lse or (
-            torch.is_grad_enabled()
-            and any(x.requires_grad for x in operands.values() if isinstance(x, Tensor))
-        )
-        call = _EagerAttention.apply if watcher == _AUTOGRAD else torch.ops.swa.attention
-        return _deliver(operands, *call(*_flatten(options, operands, return_lse)))
+            _note_writes(operands)
+            super().attention(options, operands, return_lse)
+            return
+        if watcher == _AUTOGRAD:
+            inputs = {name: x for name, x in operands.items() if name != "out"}
+            results = _EagerAttention.apply(options, inputs, *inputs.values())  # type: ignore[no-untyped-call]
+        else:
+            # The backward pass reads `lse`.
+            return_lse = return_lse or (
+                torch.is_grad_enabled()
+                and any(x.requires_grad for x in operands.values() if isinstance(x, Tensor))
+            )
+            results = torch.ops.swa.attention(*_flatten(options, operands, return_lse))
+        _deliver(operands, *results)
 
-    def decode(
-        self, options: Options, operands: Operands, return_lse: bool, ring: bool
-    ) -> tuple[Any, Any]:
+    def decode(self, options: Options, operands: Operands, return_lse: bool, ring: bool) -> None:
         if _find_watcher(operands) == _NOTHING:
-            _note_writes(operands, "out")
-            return super().decode(options, operands, return_lse, ring)
+            _note_writes(operands)
+            super().decode(options, operands, return_lse, ring)
+            return
         _refuse_gradients("decode", operands)
         tables = [operands.get(name) for name in _DECODE_TABLES]
         arguments = _flatten(options, operands, return_lse)
-        return _deliver(operands, *torch.ops.swa.decode(*tables, ring, *arguments))
+        _deliver(operands, *torch.ops.swa.decode(*tables, ring, *arguments))
 
     def append(self, options: Options, operands: Operands, ring: bool) -> None:
         if _find_watcher(operands) == _NOTHING:
-            _note_writes(operands, "k_cache", "v_cache")
+            _note_writes(operands)
             super().append(options, operands, ring)
             return
         _refuse_gradients("append", operands)
@@ -236,25 +261,29 @@ def _unflatten(arguments: Sequence[Any]) -> tuple[Options, Operands, bool]:
     return Options._make(options), operands, bool(return_lse)
 
 
-def _results(out: Tensor, lse: Tensor | None) -> tuple[Tensor, Tensor]:
-    return out, out.new_empty(0, dtype=torch.float32) if lse is None else lse
+def _results(operands: Operands) -> tuple[Tensor, Tensor]:
+    out = operands["out"]
+    return out, operands["lse"] if "lse" in operands else out.new_empty(0, dtype=torch.float32)
 
 
 def _run(*arguments: Any) -> tuple[Tensor, Tensor]:
-    return _results(*BACKEND.run(ATTENTION, *_unflatten(arguments)))
+    options, operands, return_lse = _unflatten(arguments)
+    BACKEND.run(ATTENTION, options, operands, return_lse)
+    return _results(operands)
 
 
 def _infer(*arguments: Any) -> tuple[Tensor, Tensor]:
     options, operands, return_lse = _unflatten(arguments)
     for name, (shape, dtype) in BACKEND.list_results(options, operands, return_lse).items():
         operands[name] = BACKEND.empty(operands["q"], shape, dtype)
-    return _results(operands["out"], operands.get("lse"))
+    return _results(operands)
 
 
 def _decode(*arguments: Any) -> tuple[Tensor, Tensor]:
     options, operands, return_lse = _unflatten(arguments[4:])
     operands |= {n: x for n, x in zip(_DECODE_TABLES, arguments, strict=False) if x is not None}
-    return _results(*Backend.decode(BACKEND, options, operands, return_lse, ring=arguments[3]))
+    Backend.decode(BACKEND, options, operands, return_lse, ring=arguments[3])
+    return _results(operands)
 
 
 def _append(*arguments: Any) -> None:
@@ -280,58 +309,82 @@ torch.library.define(
 )
 
 
-def _run_backward(
-    out: Tensor, lse: Tensor, d_out: Tensor, d_lse: Tensor | None, *arguments: Any
-) -> list[Tensor]:
-    options, operands, _ = _unflatten(arguments)
-    operands |= {"out": out, "lse": lse.contiguous(), "d_out": d_out}
-    if d_lse is not None:
-        operands["d_lse"] = d_lse.contiguous()
-    return _gradients.compute(BACKEND, options, operands)
+_FORWARD = ("out", "lse", "d_out", "d_lse")
+
+
+def _compute_gradients(options: Options, operands: Operands) -> list[Tensor]:
+    rows = {name: operands[name].contiguous() for name in ("lse", "d_lse") if name in operands}
+    return _gradients.compute(BACKEND, options, operands | rows)
+
+
+def _run_backward(*arguments: Any) -> list[Tensor]:
+    options, operands, _ = _unflatten(arguments[4:])
+    operands |= {n: x for n, x in zip(_FORWARD, arguments, strict=False) if x is not None}
+    return _compute_gradients(options, operands)
 
 
 def _infer_backward(*arguments: Any) -> list[Tensor]:
     return list(_gradients.allocate(BACKEND, _unflatten(arguments[4:])[1]).values())
 
 
-def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
-    ctx.save_for_backward(*output, *inputs[: len(_TENSORS)])
-    ctx.settings = inputs[len(_TENSORS) :]
+def _save(ctx: Any, options: Options, operands: Operands) -> None:
+    """`operands` are those of the forward pass, with its results."""
+    tensors = {name: x for name, x in operands.items() if isinstance(x, Tensor)}
+    ctx.save_for_backward(*tensors.values())
+    ctx.options, ctx.names = options, list(tensors)
+    ctx.numbers = {name: x for name, x in operands.items() if name not in tensors}
     ctx.set_materialize_grads(False)
 
 
-def _differentiate(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Any, ...]:
-    out, lse, *tensors = ctx.saved_tensors
-    *settings, has_lse = ctx.settings
-    for name, is_wanted in zip(_TENSORS, ctx.needs_input_grad, strict=False):
+def _differentiate(
+    ctx: Any, inputs: Sequence[str | None], d_out: Tensor | None, d_lse: Tensor | None
+) -> tuple[Tensor | None, ...]:
+    """The gradients of the arguments that `inputs` name."""
+    for name, is_wanted in zip(inputs, ctx.needs_input_grad, strict=True):
         if is_wanted and name not in _gradients.NAMES:
             raise ValueError(f"'{name}' requires a gradient; expected a constant")
-    if not has_lse:
+    options, operands = ctx.options, dict(zip(ctx.names, ctx.saved_tensors, strict=True))
+    operands |= ctx.numbers
+    operands["d_out"] = torch.zeros_like(operands["out"]) if d_out is None else d_out
+    if "lse" not in operands:
         with torch.no_grad():
-            lse, d_lse = torch.ops.swa.attention(*tensors, *settings, True)[1], None
-    d_out = torch.zeros_like(out) if d_out is None else d_out
-    given = out, lse, d_out, d_lse, *tensors
-    named = dict(zip(("out", "lse", "d_out", "d_lse", *_TENSORS), given, strict=True))
-    is_watched = _find_watcher({name: x for name, x in named.items() if x is not None})
-    call = torch.ops.swa.attention_backward if is_watched else _run_backward
-    found = iter(call(*given, *settings, True))
-    gradients = [
-        next(found) if name in _gradients.NAMES and tensor is not None else None
-        for name, tensor in zip(_TENSORS, tensors, strict=True)
-    ]
-    return (*gradients, *[None] * len(ctx.settings))
+            operands["lse"] = torch.ops.swa.attention(*_flatten(options, operands, True))[1]
+    elif d_lse is not None:
+        operands["d_lse"] = d_lse
+
+    if _find_watcher(operands) == _NOTHING:
+        found = _compute_gradients(options, operands)
+    else:
+        forward = [operands.get(name) for name in _FORWARD]
+        found = torch.ops.swa.attention_backward(*forward, *_flatten(options, operands, True))
+    gradients = dict(zip([n for n in _gradients.NAMES if n in operands], found, strict=True))
+    return tuple([gradients.get(name or "") for name in inputs])
+
+
+def _save_operator(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
+    options, operands, has_lse = _unflatten(inputs)
+    _save(ctx, options, operands | dict(zip(_FORWARD[: 1 + has_lse], output, strict=False)))
+
+
+def _differentiate_operator(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+    settings = [None] * (len(ctx.needs_input_grad) - len(_TENSORS))
+    return _differentiate(ctx, [*_TENSORS, *settings], *gradients)
 
 
 class _EagerAttention(torch.autograd.Function):
-    """The operator and its gradients, where only autograd watches."""
+    """Stands for the operator where only autograd watches. That finds no tensor in a dict, so the
+    operands come a second time."""
 
     @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
-        results = _run(*arguments)
-        _save(ctx, arguments, results)
-        return results
+    def forward(ctx: Any, options: Options, operands: Operands, *_: Any) -> tuple[Tensor, Tensor]:
+        ctx.inputs = [None, None, *operands]
+        BACKEND.run(ATTENTION, options, operands, True)
+        _save(ctx, options, operands)
+        return _results(operands)
 
-    backward = staticmethod(_differentiate)
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        return _differentiate(ctx, ctx.inputs, *gradients)
 
 
 def _refuse_second_order(*arguments: Any) -> NoReturn:
@@ -340,5 +393,7 @@ def _refuse_second_order(*arguments: Any) -> NoReturn:
 
 torch.library.impl("swa::attention_backward", "default", _run_backward)
 torch.library.register_fake("swa::attention_backward", _infer_backward)
-torch.library.register_autograd("swa::attention", _differentiate, setup_context=_save)
+torch.library.register_autograd(
+    "swa::attention", _differentiate_operator, setup_context=_save_operator
+)
 torch.library.register_autograd("swa::attention_backward", _refuse_second_order)

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
+from benchmarks import models
 from benchmarks.cases import Case, draw_cases, load_cases
 from benchmarks.check import check
 from benchmarks.peers import ours
@@ -74,6 +75,16 @@ def test_training(tmp_path):
     (row,) = json.loads((tmp_path / "results.json").read_text())["rows"]
     assert row["flops"] == 3.5 * Case(**trained).flops
     assert [timing["microseconds"] is None for timing in row["timings"].values()] == [False] * 2
+
+
+@pytest.mark.parametrize("task", models.TASKS)
+def test_models(task, capsys):
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "vocab_size": 64, "head_dim": 64}
+    model = models.make_model("gpt_oss", "cpu", num_hidden_layers=2, **sizes)
+    step = models.TASKS[task][0](model, torch.randint(64, (1, 20)))
+    running = models.warm_up(model, step, ["swa", "sdpa", "eager"])
+    assert "gpt_oss, sdpa: " in capsys.readouterr().err
+    assert list(models.time_steps(model, step, running, 1)) == ["swa", "eager"]
 
 
 def test_bad_case(tmp_path):

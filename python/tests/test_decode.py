@@ -218,7 +218,7 @@ def test_row_attention(any_device):
         ({"ring": True, "window": 9, "sink_tokens": [1, 2]}, ValueError, "expected one number"),
         ({"ring": True, "window": 9, "sink_tokens": 1, "kv_first": 2}, ValueError, "'kv_first'"),
         ({"ring": "yes"}, TypeError, "'ring' is of type str"),
-        ({"positions": None}, ValueError, "'positions' is missing"),
+        ({"positions": None}, TypeError, "'positions' is None"),
         ({"positions": torch.zeros(2, 2)}, ValueError, "'positions' holds 'f32'"),
         ({"positions": torch.zeros(2, 3).int()}, ValueError, "'positions' has q_len 3; expected 2"),
         ({"page_table": torch.zeros(3, 1).int()}, ValueError, "'page_table' has batch 3"),

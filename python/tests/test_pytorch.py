@@ -116,6 +116,25 @@ def test_autograd_sees_a_write_to_out():
         product.sum().backward()
 
 
+def test_a_repeated_call_is_watched_like_the_first():
+    """It takes a shorter way, which must notice all that the long one does."""
+    q, k, v = make_qkv(dtype=torch.float32)
+    out = torch.empty_like(q)
+    first = swa.attention(q, k, v, q_start=1, out=out).clone()
+    version = out._version
+    assert_same(swa.attention(q, k, v, q_start=1, out=out), first)
+    assert out._version > version
+    with pytest.raises(TypeError, match="'q_start'"):
+        swa.attention(q, k, v, q_start=1.0, out=out)
+
+    swa.attention(q, k, v)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert swa.attention(q, k, v).dtype == torch.bfloat16
+    assert "swa.attention" in make_fx(lambda *qkv: swa.attention(*qkv))(q, k, v).code
+    for _ in range(2):
+        assert swa.attention(q.requires_grad_(), k, v).requires_grad
+
+
 def test_graph_captures_even_a_first_call(cuda):
     q, k, v, kv_len = make_inputs(cuda)
     graph = torch.cuda.CUDAGraph()

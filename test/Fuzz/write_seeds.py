@@ -14,7 +14,7 @@ for index, attribute in enumerate(sorted(set(re.findall(r"#(?:swa|wg)\.\w+<[^<>]
     (folder / f"attribute-{index}").write_text(attribute)
 
 # Without its cubin, which only the driver reads.
-artifact = (tests / "SDK/Inputs/streaming-v1.swa").read_bytes()
+artifact = (tests / "Stored/Inputs/version-1.swa").read_bytes()
 (cubin,) = struct.unpack_from("<Q", artifact, 28)
 (folder / "artifact").write_bytes(artifact[:28] + bytes(8) + artifact[36 + cubin :])
 

@@ -29,6 +29,21 @@ parseRowBounds(OpAsmParser &parser, Type scores,
 static void printRowBounds(OpAsmPrinter &, Operation *, Type, ValueRange,
                            TypeRange) {}
 
+namespace mlir::swa {
+/// The generated code reads `operandSegmentSizes` with this. Ops gain optional
+/// operands only at their end, so an older file in generic form lists fewer.
+template <size_t N>
+static LogicalResult
+convertFromAttribute(std::array<int32_t, N> &sizes, Attribute attr,
+                     function_ref<InFlightDiagnostic()> emitError) {
+  auto given = dyn_cast<DenseI32ArrayAttr>(attr);
+  sizes.fill(0);
+  return mlir::convertFromAttribute(
+      MutableArrayRef<int32_t>(sizes).take_front(given ? given.size() : N),
+      attr, emitError);
+}
+} // namespace mlir::swa
+
 #define GET_OP_CLASSES
 #include "swa/Dialect/SWA/IR/SWAOps.cpp.inc"
 
