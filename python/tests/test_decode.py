@@ -118,6 +118,14 @@ def test_anchors_left_padding_and_padding_rows(any_device, mask):
     assert lse[0, :, 1].isneginf().all()
 
 
+def test_segments_are_weighed_exactly_under_huge_scores(any_device):
+    q, k, v = make(any_device, 1, 1, 600, dtype=torch.bfloat16)
+    q[:], k[:], v[:, :512] = 512, 256, 1
+    out, _ = decode(q, (k, v, {}), [[599]])
+    mean = v.float().mean(1, keepdim=True).repeat_interleave(2, 2)
+    torch.testing.assert_close(out.float(), mean, rtol=2**-8, atol=0)
+
+
 def test_keys_between_the_windows_of_rows_may_be_nan(any_device):
     q, k, v = make(any_device, 1, 2, 300)
     k[:, 101:120] = v[:, 101:120] = v[:, 3:31] = torch.nan

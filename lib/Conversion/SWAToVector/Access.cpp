@@ -166,7 +166,7 @@ void TileEmitter::emitLoadRows(LoadRowsOp load, Value buffer) {
     SmallVector<Value> place =
         inlineRowProgram(b, load, min(row, last).to(b.getI32Type()));
     Expr isWanted = Expr(b, place[0]) & (row <= last), isInside = isWanted;
-    for (auto [dim, at] : llvm::enumerate(ArrayRef(place).drop_front()))
+    for (auto [dim, at] : llvm::enumerate(ArrayRef(place).slice(1, 2)))
       isInside = isInside & (0 <= toIndex(at)) &
                  (toIndex(at) <
                   Expr(b, b.createOrFold<memref::DimOp>(load.getArray(), dim)));

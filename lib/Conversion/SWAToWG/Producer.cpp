@@ -110,7 +110,8 @@ static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
 
 void swa::dropTiles(Block *block) {
   block->walk([](Operation *op) {
-    if (isa<AccumulateOp, StoreOp, wg::WriteOp, scf::ParallelOp>(op))
+    if (isa<AccumulateOp, StoreOp, wg::WriteOp, scf::ParallelOp>(op) &&
+        op->getNumResults() == 0)
       return op->erase();
     if (op->getNumResults() != 1 || isa<RegionBranchOpInterface>(op))
       return;

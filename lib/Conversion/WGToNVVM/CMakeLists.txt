@@ -6,6 +6,7 @@ swa_add_component(WGToNVVM
   Masks.cpp
   Products.cpp
   Rings.cpp
+  RowCopies.cpp
   Rows.cpp
   Tiles.cpp
   Transfers.cpp)

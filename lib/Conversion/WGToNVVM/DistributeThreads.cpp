@@ -41,6 +41,23 @@ static LogicalResult checkValue(Value value) {
   return success();
 }
 
+static bool reducesOnlyToMinima(scf::ParallelOp loop) {
+  auto isMinimum = [](Region &region) {
+    Block &body = region.front();
+    auto least = body.back().getOperand(0).getDefiningOp<arith::MinSIOp>();
+    return least && least.getType().isInteger(32) &&
+           std::ranges::is_permutation(llvm::to_vector(least.getOperands()),
+                                       SmallVector<Value>(body.getArguments()));
+  };
+  auto writes = [](Operation *op) {
+    return isa<memref::StoreOp, StoreOp>(op) ? WalkResult::interrupt()
+                                             : WalkResult::advance();
+  };
+  return loop.getNumResults() == 0 ||
+         (llvm::all_of(loop.getBody()->back().getRegions(), isMinimum) &&
+          !loop.walk(writes).wasInterrupted());
+}
+
 static LogicalResult checkOp(Operation *op) {
   if (llvm::any_of(op->getResults(),
                    [](Value result) { return failed(checkValue(result)); }))
@@ -52,13 +69,14 @@ static LogicalResult checkOp(Operation *op) {
     if (makesTile && !isa<SplatElementsAttr>(constant.getValue()))
       return op->emitOpError() << "holds different values; expected a splat";
   } else if (auto loop = dyn_cast<scf::ParallelOp>(op);
-             loop && (loop.getNumLoops() != 1 || loop.getNumResults() != 0)) {
-    return op->emitOpError() << "expected one dimension and no reduction";
+             loop && (loop.getNumLoops() != 1 || !reducesOnlyToMinima(loop))) {
+    return op->emitOpError() << "expected one dimension, and no reduction but "
+                             << "minima of 'i32' in a body that only reads";
   } else if (isa<memref::StoreOp>(op) &&
              !op->getParentOfType<scf::ParallelOp>()) {
     return op->emitOpError() << "would run in every thread; expected it in an "
                              << "'scf.parallel'";
-  } else if (isa<StoreOp, scf::ParallelOp>(op) &&
+  } else if (isa<StoreOp, scf::ParallelOp>(op) && op->getNumResults() == 0 &&
              !(role && wg::isConsumer(role))) {
     return op->emitOpError() << "is not in the consumers of a 'wg.roles'";
   } else if (!role && !isa<wg::RingOp, wg::RolesOp>(op) &&

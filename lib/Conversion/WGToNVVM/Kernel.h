@@ -187,7 +187,7 @@ struct Lowering {
   DenseMap<Value, SmallVector<Value>> converted{0};
 };
 
-/// What replaces the result of an op, if it has one.
+/// What replaces the results of an op. A single one may become several values.
 using Replacement = SmallVector<Value>;
 
 /// Adds the patterns of one kernel, each a function that cannot fail: the
@@ -221,10 +221,10 @@ private:
       for (auto [operand, values] : llvm::zip(op->getOperands(), operands))
         lowering.converted[operand] = values;
       Replacement replacement = lower(lowering, cast<OpTy>(op));
-      if (op->getNumResults() == 0)
-        rewriter.eraseOp(op);
-      else
+      if (op->getNumResults() == 1)
         rewriter.replaceOpWithMultiple(op, {replacement});
+      else
+        rewriter.replaceOp(op, replacement);
       return success();
     }
 
@@ -271,6 +271,7 @@ void addCounterPatterns(KernelPatterns &patterns);
 void addMaskPatterns(KernelPatterns &patterns);
 void addProductPatterns(KernelPatterns &patterns);
 void addRingPatterns(KernelPatterns &patterns);
+void addRowCopyPatterns(KernelPatterns &patterns);
 void addRowPatterns(KernelPatterns &patterns);
 void addTilePatterns(KernelPatterns &patterns);
 void addTransferPatterns(KernelPatterns &patterns);

@@ -41,7 +41,12 @@ LogicalResult swa::verifyRowLoad(Operation *op, MemRefType array,
     return op->emitOpError() << "reads " << array << "; expected a static last "
                              << "dimension that is a multiple of 8";
   Builder b(op->getContext());
-  return verifyRowProgram(op, {b.getI1Type(), b.getI32Type(), b.getI32Type()});
+  Type i32 = b.getI32Type();
+  SmallVector<Type> yielded = {b.getI1Type(), i32, i32};
+  Block &body = op->getRegion(0).front();
+  if (!body.empty() && body.back().getNumOperands() > yielded.size())
+    yielded.push_back(i32);
+  return verifyRowProgram(op, yielded);
 }
 
 SmallVector<Value> swa::inlineRowProgram(OpBuilder &b, Operation *op,

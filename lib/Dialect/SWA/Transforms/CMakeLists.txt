@@ -5,6 +5,7 @@ swa_add_component(SWATransforms
   CostModel.cpp
   DecodeRows.cpp
   DecodeSchedule.cpp
+  DecodeSweep.cpp
   DecomposeSoftmax.cpp
   Gradients.cpp
   KeyGradients.cpp

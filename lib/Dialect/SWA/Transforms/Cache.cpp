@@ -25,17 +25,27 @@ Expr Cache::countSlots() const {
 
 CacheSlot Cache::locate(Expr sequence, Expr key) const {
   Expr slots = countSlots(), isKey = (0 <= key) & (key < kMaxPosition);
+
   if (std::optional<int64_t> kept = ringSinkTokens)
     key =
         select(key < *kept, key, (key - *kept) % max(slots - *kept, 1) + *kept);
   Expr isInside = isKey & (key < slots);
+  Expr run = slots - key;
   if (!pageTable)
-    return {sequence, key, isInside};
+    return {sequence, key, isInside, run};
 
   Expr pageSize = max(getSize(b, keys, lengthDim), 1);
   Expr page = readTable(b, pageTable, {sequence, key / pageSize});
-  return {page, key % pageSize,
-          isInside & (0 <= page) & (page < getSize(b, keys, 0))};
+  Expr slot = key % pageSize;
+  return {page, slot, isInside & (0 <= page) & (page < getSize(b, keys, 0)),
+          min(run, pageSize - slot)};
+}
+
+Cache::Key Cache::Key::within(Expr key, Interval<Expr> seen) {
+  Expr isBefore = key < seen.begin, isAfter = seen.end <= key;
+  return {key, (isBefore | isAfter) ^ 1,
+          select(isBefore, seen.begin - key,
+                 select(isAfter, kMaxPosition, seen.end - key))};
 }
 
 Expr Cache::load(const RowArray &array, Holds holds, Expr sequence, Expr head,
@@ -45,11 +55,12 @@ Expr Cache::load(const RowArray &array, Holds holds, Expr sequence, Expr head,
       b, RankedTensorType::get({rows, columns}, array.getElementType()),
       array.getView(), head, toI32(b, column));
   buildRowProgram(b, load, [&](Expr row) -> SmallVector<Value> {
-    auto [key, isSeen] = getKey(row);
-    auto [page, slot, isInside] = locate(sequence, key);
+    auto [key, isSeen, seenRun] = getKey(row);
+    auto [page, slot, isInside, run] = locate(sequence, key);
+    run = select(isSeen, min(run, seenRun), seenRun);
     if (holds == Holds::Values)
-      return {isSeen & isInside, page, slot};
-    return {isSeen, select(isInside, page, -1), slot};
+      return {isSeen & isInside, page, slot, run};
+    return {isSeen, select(isInside, page, -1), slot, run};
   });
   return {b, load};
 }

@@ -18,6 +18,8 @@ struct CacheSlot {
   Expr page, slot;
   /// Without this, `page` and `slot` may be anything.
   Expr isInside;
+  /// How many keys, from this one on, lie in consecutive slots of the page.
+  Expr run;
 };
 
 class Cache {
@@ -36,9 +38,13 @@ public:
   /// Any `key` is safe: one that is negative or too large is not inside.
   CacheSlot locate(Expr sequence, Expr key) const;
 
-  /// The logical key of a tile's row, and whether any query sees it.
+  /// The logical key of a tile's row, and whether any query sees it. The `run`
+  /// rows from this one on are all unseen, or all seen and consecutive keys.
   struct Key {
-    Expr key, isSeen;
+    Expr key, isSeen, run;
+
+    /// `key`, if just those in `seen` are.
+    static Key within(Expr key, Interval<Expr> seen);
   };
   enum class Holds : uint8_t { Keys, Values };
 

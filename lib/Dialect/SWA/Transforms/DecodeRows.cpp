@@ -19,6 +19,7 @@ DecodeRows::DecodeRows(ImplicitLocOpBuilder &b, DecodeOp op,
   if (segmentKeys)
     leadingSegments = max(countTiles(widest.sinkTokens, *segmentKeys),
                           op.getKAnchor() ? 1 : 0);
+  slotsWrap = widest.chunk || !op.getMask().getWindow().empty();
   if (op.getRing())
     limit = select(limit < getLeastRing(widest, sequence.qLen), toI32(b, 0),
                    kMaxPosition);
@@ -42,16 +43,16 @@ Expr DecodeRows::readCommitted(Expr query) const {
          sequence.keys.begin;
 }
 
-Expr DecodeRows::follow(Expr query, Expr key) const {
-  Expr logical = key + sequence.keys.begin;
+Cache::Key DecodeRows::follow(Expr query, Cache::Key key) const {
+  Expr logical = key.key + sequence.keys.begin;
   if (!op.getAncestors())
-    return logical;
-  Expr committed = readCommitted(query), depth = key - committed;
+    return {logical, key.isSeen, key.run};
+  Expr committed = readCommitted(query), depth = key.key - committed;
   Expr ancestor =
       readTable(b, op.getAncestors(), {sequence.index, query, depth});
   Expr isValid = 0 <= committed + sequence.keys.begin;
-  return select((query < 0) | (depth < 0), logical,
-                select(isValid, ancestor, -1));
+  return {select(depth < 0, logical, select(isValid, ancestor, -1)), key.isSeen,
+          select(key.isSeen, min(key.run, max(0 - depth, 1)), key.run)};
 }
 
 SegmentList DecodeRows::listSegments(Expr first, Expr last) const {
@@ -66,6 +67,8 @@ Expr DecodeRows::countBandSlots() const {
 }
 
 Expr DecodeRows::getSlot(Expr segment) const {
+  if (!slotsWrap)
+    return segment;
   return select(segment < leadingSegments, segment,
                 (segment - leadingSegments) % countBandSlots() +
                     leadingSegments);

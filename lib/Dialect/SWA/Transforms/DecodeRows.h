@@ -33,9 +33,8 @@ public:
 
   /// The keys before the path of `query`. The op must have a tree.
   Expr readCommitted(Expr query) const;
-  /// The logical key in the cache that `query` has as its `key`. Query -1
-  /// has no path.
-  Expr follow(Expr query, Expr key) const;
+  /// The logical key in the cache that `query` has as its `key`.
+  Cache::Key follow(Expr query, Cache::Key key) const;
 
   //===--- For an op with `partials` --------------------------------------===//
 
@@ -48,6 +47,9 @@ public:
   MaskGeometry<Expr> geometry;
   std::optional<int64_t> segmentKeys;
   int64_t leadingSegments = 0;
+  /// Whether the band of some head moves on. If not, segment `n` is in slot
+  /// `n`.
+  bool slotsWrap = false;
 
 private:
   ImplicitLocOpBuilder &b;
@@ -56,9 +58,6 @@ private:
   /// Positions from here on have no slot.
   Expr limit;
 };
-
-/// Creates the grid that merges each row's `partials` into the op's results.
-void buildMergeGrid(ImplicitLocOpBuilder &b, DecodeOp op, const Views &views);
 
 } // namespace mlir::swa
 

@@ -55,7 +55,7 @@ FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
   s.queryStages = size <= 128 ? 2 : 1;
   s.pin(op.getScheduleAttr());
   int64_t ownBytes =
-      2 * s.queryTile *
+      2 * s.team * s.queryTile *
       (s.queryStages * dim + (op.getPartials() ? 0 : s.valueTile));
   int64_t stageBytes =
       2 * s.keyTile * (dim == s.valueTile ? dim : dim + s.valueTile);

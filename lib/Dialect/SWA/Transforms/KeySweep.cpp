@@ -178,9 +178,9 @@ Expr KeySweep::loadPaged(const RowArray &array, const KeyRun &run, Expr column,
             tile.sequence.index, tile.kvHead, column, run.count, columns,
             [&](Expr row) -> Cache::Key {
               Expr key = run.begin + row;
-              return {key, run.seen ? (run.seen->begin <= key) &
-                                          (key < run.seen->end)
-                                    : Expr::constant(b, b.getI1Type(), 1)};
+              if (run.seen)
+                return Cache::Key::within(key, *run.seen);
+              return {key, Expr::constant(b, b.getI1Type(), 1), kMaxPosition};
             });
 }
 

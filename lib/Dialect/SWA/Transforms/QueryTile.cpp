@@ -10,10 +10,6 @@ static int64_t countColumnTiles(AttentionOpInterface op,
   return countTiles(op.getVDim(), schedule.valueTile);
 }
 
-static int64_t countPositions(const Schedule &schedule) {
-  return schedule.queryTile / schedule.heads;
-}
-
 QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                      const Schedule &schedule, const GridPoint &point)
     : b(b), op(op), schedule(schedule), sequence(point.sequence),
@@ -22,8 +18,11 @@ QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       kvHead(qHead / op.getGroup()),
       column(point.lane % countColumnTiles(op, schedule) * schedule.valueTile),
       geometry{buildHeadMask(b, op, kvHead), sequence.keys},
-      ownFirstQuery(firstQuery + member * countPositions(schedule)),
-      row(b, RowIndexOp::create(b, getType(1, b.getI32Type()))) {}
+      ownFirstQuery(firstQuery + member * schedule.countPositions()),
+      row(b, RowIndexOp::create(b, getType(1, b.getI32Type()))) {
+  if (op.isPacked())
+    storedQueries = {sequence.queryBase, sequence.queryBase + sequence.qLen};
+}
 
 Expr QueryTile::getRowOffsets() const { return row / schedule.heads; }
 
@@ -42,7 +41,7 @@ Expr QueryTile::loadSinkLogits() const {
 RowBox QueryTile::getBox() const {
   return {.outer = {sequence.index},
           .position = sequence.queryBase + ownFirstQuery,
-          .positions = countPositions(schedule),
+          .positions = schedule.countPositions(),
           .head = qHead,
           .heads = schedule.heads};
 }
@@ -54,8 +53,7 @@ Expr QueryTile::load(const RowArray &array, int64_t columns) const {
 void QueryTile::store(Value tile, const RowArray &array) const {
   RowBox box = getBox();
   box.column = column;
-  if (op.isPacked())
-    box.within = {sequence.queryBase, sequence.queryBase + sequence.qLen};
+  box.within = storedQueries;
   array.store(b, box, tile);
 }
 
@@ -74,7 +72,7 @@ void swa::buildQueryGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                          const Schedule &schedule,
                          function_ref<void(const QueryTile &)> buildBody) {
   GridShape shape{.axis = Axis::Queries,
-                  .positions = schedule.team * countPositions(schedule),
+                  .positions = schedule.team * schedule.countPositions(),
                   .lanesPerKvHead = op.getGroup() / schedule.heads *
                                     countColumnTiles(op, schedule),
                   .team = schedule.team,

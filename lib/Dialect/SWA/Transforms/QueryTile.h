@@ -34,7 +34,7 @@ public:
   /// The first `columns` of the member's rows. Those past a packed sequence's
   /// own hold the next one's.
   Expr load(const RowArray &array, int64_t columns) const;
-  /// Stores the sequence's own rows, from `column` on.
+  /// Stores the member's rows, from `column` on.
   void store(Value tile, const RowArray &array) const;
 
   ImplicitLocOpBuilder &b;
@@ -49,12 +49,16 @@ public:
   /// The first output column.
   Expr column;
   MaskGeometry<Expr> geometry;
+  /// The member's first query.
+  Expr ownFirstQuery;
+  /// If set, only these rows of the arrays are stored.
+  std::optional<Interval<Expr>> storedQueries;
 
 private:
   RowBox getBox() const;
 
-  /// The member's first query, and each row's number.
-  Expr ownFirstQuery, row;
+  /// Each row's number.
+  Expr row;
 };
 
 /// Checks that `schedule` can pack the heads of `op`.

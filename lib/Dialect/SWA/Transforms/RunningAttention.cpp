@@ -4,6 +4,8 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <numbers>
+
 using namespace mlir;
 using namespace mlir::swa;
 using State = RunningAttention::State;
@@ -62,20 +64,39 @@ State RunningAttention::scaleValues(State state) const {
   return state;
 }
 
-std::pair<Expr, Expr> RunningAttention::normalize(ArrayRef<Value> state,
-                                                  Value sinkLogits) const {
+void RunningAttention::finish(ArrayRef<Value> state, Value sinkLogits) const {
+  if (op.getSinkLogits() && !sinkLogits)
+    sinkLogits = tile.loadSinkLogits();
   auto softmax = SoftmaxFinishOp::create(b, state[Max], state[Sum], sinkLogits,
                                          b.getF64FloatAttr(softmaxScale));
-  return {Expr(b, state[Out]) * Expr(b, softmax.getFactor()),
-          {b, softmax.getLse()}};
-}
-
-void RunningAttention::finish(ArrayRef<Value> state) const {
-  Value sinkLogits;
-  if (op.getSinkLogits())
-    sinkLogits = tile.loadSinkLogits();
-  auto [out, lse] = normalize(state, sinkLogits);
+  Expr out = Expr(b, state[Out]) * Expr(b, softmax.getFactor());
   tile.store(out.to(views.out.getElementType()), views.out);
   if (views.lse)
-    tile.store(lse, views.lse);
+    tile.store(softmax.getLse(), views.lse);
+}
+
+void RunningAttention::storePartial(ArrayRef<Value> state, Value partials,
+                                    Expr slot) const {
+  const std::optional<Interval<Expr>> &within = tile.storedQueries;
+  auto store = [&](Value part, Expr column) {
+    std::array box = {int64_t{1}, tile.schedule.countPositions(), int64_t{1},
+                      tile.schedule.heads,
+                      cast<ShapedType>(part.getType()).getDimSize(1)};
+    StoreOp::create(b, part, partials,
+                    ValueRange{tile.sequence.index, tile.ownFirstQuery, slot,
+                               tile.qHead, column},
+                    box, within ? within->begin : Value(),
+                    within ? within->end : Value(),
+                    within ? b.getI64IntegerAttr(1) : nullptr);
+  };
+
+  // In one number, a large maximum would leave no digits for the sum. The
+  // header fills a sector, lest the L2 cache fetch the rest of it.
+  Expr shift = Expr(b, state[Max]) * (softmaxScale * std::numbers::log2e);
+  Expr sum(b, ReduceOp::create(b, shift.getType(), Combiner::Add, state[Sum]));
+  Expr column(b, ColumnIndexOp::create(b, tile.getType(DecodeOp::kPartialHeader,
+                                                       b.getI32Type())));
+  store(select(equal(column, 0), shift, sum),
+        Expr::constant(b, b.getI32Type(), 0));
+  store(state[Out], tile.column + DecodeOp::kPartialHeader);
 }

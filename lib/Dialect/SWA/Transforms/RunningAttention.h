@@ -30,11 +30,11 @@ public:
   /// Applies `v_scale`, after the last keys and before the anchors.
   State scaleValues(State state) const;
 
-  /// The output in f32, and `lse`.
-  std::pair<Expr, Expr> normalize(ArrayRef<Value> state,
-                                  Value sinkLogits = nullptr) const;
-  /// Adds the sink logits, and stores the op's results.
-  void finish(ArrayRef<Value> state) const;
+  /// Adds the sink logits, which may have been loaded already, and stores the
+  /// op's results.
+  void finish(ArrayRef<Value> state, Value sinkLogits = nullptr) const;
+  /// Stores the state in a `slot` of `partials`, for `buildMergeGrid`.
+  void storePartial(ArrayRef<Value> state, Value partials, Expr slot) const;
 
 private:
   ImplicitLocOpBuilder &b;

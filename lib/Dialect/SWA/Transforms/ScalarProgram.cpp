@@ -54,6 +54,24 @@ void swa::buildGuarded(ImplicitLocOpBuilder &b, Expr condition,
   body();
 }
 
+SmallVector<Value> swa::findLeast(ImplicitLocOpBuilder &b,
+                                  Interval<Expr> indices, ValueRange most,
+                                  function_ref<SmallVector<Value>(Expr)> get) {
+  SmallVector<Value> range = toIndices(b, {indices.begin, indices.end, 1});
+  auto loop = scf::ParallelOp::create(b, range[0], range[1], range[2], most);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  auto reduce = scf::ReduceOp::create(
+      b, get(Expr(b, loop.getInductionVars().front()).to(b.getI32Type())));
+  for (Region &region : reduce.getReductions()) {
+    b.setInsertionPointToStart(&region.front());
+    scf::ReduceReturnOp::create(
+        b,
+        min(Expr(b, region.getArgument(0)), {b, region.getArgument(1)}).get());
+  }
+  return loop.getResults();
+}
+
 void swa::buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
                           function_ref<SmallVector<Value>(Expr)> buildBody) {
   OpBuilder::InsertionGuard guard(b);
@@ -62,13 +80,13 @@ void swa::buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
   YieldOp::create(b, buildBody({b, body->getArgument(0)}));
 }
 
-void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Value positions, Expr lanes,
+void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Value array, Expr lanes,
                         function_ref<void(Expr, Expr, Expr)> buildBody) {
-  auto grid = GridOp::create(
-      b,
-      ValueRange{getSize(b, positions, 0), getSize(b, positions, 1),
-                 countTiles(toI32(b, lanes), kWarpgroupThreads)},
-      /*team=*/1, /*schedule=*/nullptr);
+  auto grid =
+      GridOp::create(b,
+                     ValueRange{getSize(b, array, 0), getSize(b, array, 1),
+                                countTiles(toI32(b, lanes), kWarpgroupThreads)},
+                     /*team=*/1, /*schedule=*/nullptr);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
   ValueRange point = grid.getPoint();

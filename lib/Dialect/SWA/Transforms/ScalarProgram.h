@@ -4,6 +4,7 @@
 #define SWA_LIB_DIALECT_SWA_TRANSFORMS_SCALARPROGRAM_H
 
 #include "swa/Dialect/SWA/Utils/Expr.h"
+#include "swa/Dialect/SWA/Utils/MaskGeometry.h"
 
 #include "mlir/IR/BuiltinTypes.h"
 
@@ -27,14 +28,21 @@ Expr readTable(ImplicitLocOpBuilder &b, Value table, ArrayRef<Expr> indices);
 void buildGuarded(ImplicitLocOpBuilder &b, Expr condition,
                   function_ref<void()> body);
 
+/// For each `i32` that `get` returns, the least of `most` and of those for the
+/// `indices`. On a GPU, the lanes of a warp share the indices.
+SmallVector<Value> findLeast(ImplicitLocOpBuilder &b, Interval<Expr> indices,
+                             ValueRange most,
+                             function_ref<SmallVector<Value>(Expr index)> get);
+
 /// Fills the region of `op`, a `swa.tabulate` or a `swa.load_rows`.
 void buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
                      function_ref<SmallVector<Value>(Expr row)> buildBody);
 
-/// Creates a grid that runs a scalar program `lanes` times for each entry of
-/// `positions`. Neighbouring lanes should access neighbouring memory.
+/// Creates a grid that runs a scalar program `lanes` times for each sequence
+/// and query, the first two dimensions of `array`. Neighbouring lanes should
+/// access neighbouring memory.
 void buildLaneGrid(
-    ImplicitLocOpBuilder &b, Value positions, Expr lanes,
+    ImplicitLocOpBuilder &b, Value array, Expr lanes,
     function_ref<void(Expr sequence, Expr query, Expr lane)> buildBody);
 
 } // namespace mlir::swa

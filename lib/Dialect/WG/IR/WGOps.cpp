@@ -15,6 +15,9 @@ using namespace mlir::wg;
 static constexpr int64_t kMaxBoxSide = 256, kMaxBoxRank = 5;
 static constexpr int64_t kMaxProductColumns = 256;
 
+/// A warp has a lane for each 16 of them.
+static constexpr uint64_t kMaxCopiedRows = 512;
+
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
@@ -209,6 +212,9 @@ LogicalResult CopyRowsOp::verifyRegions() {
   if (getRows() > buffer.getRows() - getRow())
     return emitOpError() << "copies " << getRows() << " rows to row "
                          << getRow() << "; expected them to fit in " << buffer;
+  if (getRows() > kMaxCopiedRows)
+    return emitOpError() << "copies " << getRows() << " rows; expected at most "
+                         << kMaxCopiedRows;
   return swa::verifyRowLoad(*this, getArray().getType(), buffer.getTile());
 }
 

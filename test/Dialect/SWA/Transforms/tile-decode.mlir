@@ -30,7 +30,7 @@ func.func @only_loads_read_the_page_table(%q: !q, %k: !pages, %table: !table,
 // CHECK-LABEL: func.func @a_second_grid_merges_segments
 // CHECK-SAME:      %[[SCRATCH:[^:]+]]: memref<?x?x?x4x72xf32>
 // CHECK:         swa.grid
-// CHECK:           swa.softmax_finish
+// CHECK:           swa.softmax_step
 // CHECK-COUNT-2:   swa.store %{{.+}}, %[[SCRATCH]]
 // CHECK:         swa.grid
 // CHECK:           scf.parallel
@@ -65,7 +65,7 @@ func.func @stores_are_guarded(%k: !k, %cache: !cache, %at: !table) {
 !q = memref<?x?x4x64xf16>
 !table = memref<?x?xi32>
 func.func @tile_across_segments(%q: !q, %at: !table) {
-  // expected-error @below {{'key_tile' 96; expected 1 and a power of two}}
+  // expected-error @below {{'key_tile' 96; expected a power of two}}
   swa.decode #swa.mask<causal, window = 128> ins(%q, %q, %q : !q, !q, !q)
       positions(%at : !table) outs(%q : !q)
       {schedule = #swa.schedule<key_tile = 96>}

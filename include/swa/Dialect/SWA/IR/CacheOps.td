@@ -63,7 +63,8 @@ def SWA_DecodeOp : SWA_AttentionOpBase<"decode"> {
   }];
 
   let extraClassDeclaration = declarations # [{
-    /// The columns of `partials` before the values. The first holds `lse`.
+    /// The columns of `partials` before the values. The first two hold the
+    /// softmax so far.
     static constexpr int64_t kPartialHeader = 8;
   }];
 }

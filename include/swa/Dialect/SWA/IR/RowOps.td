@@ -45,6 +45,10 @@ def SWA_LoadRowsOp : SWA_Op<"load_rows", [SingleBlock]> {
     A row that is not wanted reads as zeros. A wanted one whose page or slot
     lies outside the array reads as NaN.
 
+    A fourth number may promise that so many rows, from this one on, are all
+    unwanted, or all wanted and in consecutive slots of this page. A GPU then
+    runs the body for fewer rows.
+
     ```mlir
     func.func @reversed(%cache: memref<?x16x8x64xf16>, %page: i32, %head: i32)
         -> tensor<16x64xf16> {

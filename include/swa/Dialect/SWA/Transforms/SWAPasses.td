@@ -39,8 +39,8 @@ def TileDecodePass : Pass<"swa-tile-decode"> {
     Expects `swa.decode` with a complete schedule, and replaces it with a grid
     that sweeps the keys in tiles at fixed positions. With `partials`, a point
     sweeps one segment, and a second grid merges each row's segments in order.
-    Addressing appears only inside `swa.load_rows`. Fails on a team, and on a
-    key tile that does not divide a segment.
+    Addressing appears only inside `swa.load_rows`. Fails on a key tile that
+    does not divide a segment.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",

@@ -25,8 +25,11 @@ struct Schedule {
 
   ScheduleAttr getAttr(MLIRContext *context) const;
 
+  /// The positions of a query tile.
+  int64_t countPositions() const { return queryTile / heads; }
+
   SweepShape getSweepShape(const HeadMask<int64_t> &mask) const {
-    return SweepShape::get(mask, team, queryTile / heads, keyTile, edgeTile,
+    return SweepShape::get(mask, team, countPositions(), keyTile, edgeTile,
                            stagger);
   }
 };
