@@ -4,7 +4,7 @@ import json
 import random
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
@@ -24,6 +24,10 @@ class Inputs:
 @dataclass(frozen=True)
 class Case:
     """Self-attention whose queries are the last positions."""
+
+    #: Where a file of cases lists this kind.
+    section: ClassVar[str] = "prefill"
+    is_bound_by_memory: ClassVar[bool] = False
 
     name: str
     batch: int
@@ -111,22 +115,32 @@ class Case:
 _SIZES = ("batch", "q_heads", "kv_heads", "dim", "q_len", "kv_len")
 
 
-def load_cases(path: Path) -> list[Case]:
-    """Reads a list of cases, or an object that has one under "prefill"."""
+Kind = TypeVar("Kind", bound=Case)
+
+
+def load_cases(path: Path, kind: type[Kind]) -> list[Kind]:
+    """Reads a list of cases, or an object that has one under the section of `kind`."""
     try:
         content: Any = json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path} is not JSON: {error}") from None
-    entries = content.get("prefill") if isinstance(content, dict) else content
+    entries = content.get(kind.section) if isinstance(content, dict) else content
     if not isinstance(entries, list):
-        raise ValueError(f"{path} has no list of cases, at the top or under 'prefill'")
+        raise ValueError(f"{path} has no list of cases, at the top or under '{kind.section}'")
     cases = []
     for index, entry in enumerate(entries):
         try:
-            cases.append(Case(**entry))
+            cases.append(kind(**entry))
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path}, case {index}: {error}") from None
     return cases
+
+
+def draw_heads(generator: random.Random) -> tuple[int, int, int]:
+    """The KV heads, the query heads of each, and the head size."""
+    group = generator.choice((1, 2, 3, 4, 5, 6, 7, 8, 12, 16))
+    kv_heads = generator.choice([n for n in (1, 2, 4, 8, 16, 32) if 8 <= n * group <= 64])
+    return kv_heads, group, generator.choice((64, 64, 96, 128, 128, 128, 256))
 
 
 def draw_cases(count: int, seed: int) -> list[Case]:
@@ -135,9 +149,7 @@ def draw_cases(count: int, seed: int) -> list[Case]:
     cases = []
     for index in range(count):
         window = round(2 ** generator.uniform(5, 13))
-        group = generator.choice((1, 2, 3, 4, 5, 6, 7, 8, 12, 16))
-        kv_heads = generator.choice([n for n in (1, 2, 4, 8, 16, 32) if 8 <= n * group <= 64])
-        dim = generator.choice((64, 64, 96, 128, 128, 128, 256))
+        kv_heads, group, dim = draw_heads(generator)
         length = generator.randint(max(window, 1000), max(3 * window, 12000))
         batch = generator.randint(1, max(24000 // length, 1))
         sinks = generator.choice((0, 0, 4, 16))

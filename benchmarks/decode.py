@@ -1,135 +1,162 @@
-"""Times swa.decode on a GPU, from a dense cache and from shuffled pages, after checking it."""
+"""Times swa.decode and every peer that imports, after checking each result."""
 
-import argparse
-import json
-import math
-import re
 import sys
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import swa
-from benchmarks import timing
-
-_STORED = {None: torch.bfloat16, "f8E5M2": torch.float8_e5m2, "f8E4M3FN": torch.float8_e4m3fn}
+from benchmarks import driver, peers
+from benchmarks.cases import Inputs
+from benchmarks.peers import Contender, Peer
+from benchmarks.steps import Step, draw_steps
 
 
 @dataclass(frozen=True)
-class Step:
-    """One step of decoding, whose rows are the last keys of the cache."""
+class Cached:
+    """Inputs whose keys and values are in the caches of a step."""
 
-    name: str
-    batch: int
-    q_heads: int
-    kv_heads: int
-    dim: int
-    q_len: int
-    kv_len: int
-    #: 0 is no window.
-    window: int = 0
-    sinks: int = 0
-    sink_logits: bool = False
-    kv_type: str | None = None
-    #: The rows are a binary tree, and not a chain.
-    tree: bool = False
-
-    @property
-    def bytes(self) -> int:
-        """Of the keys and values that some row sees."""
-        keys = min(self.kv_len, (self.window or self.kv_len) + self.sinks + self.q_len - 1)
-        return 2 * self.batch * keys * self.kv_heads * self.dim * _STORED[self.kv_type].itemsize
-
-    def get_path(self, row: int) -> list[int]:
-        """The keys of `row` after the committed ones."""
-        parent = (row - 1) // 2 if self.tree else row - 1
-        return [*(self.get_path(parent) if row else []), self.kv_len - self.q_len + row]
-
-    def make_arguments(self) -> dict[str, Any]:
-        def normal(*shape: int) -> Tensor:
-            return torch.randn(self.batch, *shape, self.dim, dtype=torch.bfloat16, device="cuda")
-
-        def table(rows: list[Any]) -> Tensor:
-            return torch.tensor([rows] * self.batch, dtype=torch.int32, device="cuda")
-
-        committed, paths = self.kv_len - self.q_len, [*map(self.get_path, range(self.q_len))]
-        ancestors = [path + [0] * (len(paths[-1]) - len(path)) for path in paths]
-        return {
-            "q": normal(self.q_len, self.q_heads),
-            "k_cache": normal(self.kv_len, self.kv_heads).to(_STORED[self.kv_type]),
-            "v_cache": normal(self.kv_len, self.kv_heads).to(_STORED[self.kv_type]),
-            "positions": table([committed + len(path) - 1 for path in paths]),
-            "tree": (table([committed] * self.q_len), table(ancestors)) if self.tree else None,
-            "window": self.window or None,
-            "sink_tokens": self.sinks,
-            "sink_logits": torch.randn(self.q_heads, device="cuda") if self.sink_logits else None,
-        }
-
-    def expect(self, arguments: dict[str, Any]) -> Tensor:
-        """The last row of the last sequence, in f32."""
-        keys = [*range(self.kv_len - self.q_len), *self.get_path(self.q_len - 1)]
-        seen = sorted({*keys[: self.sinks], *keys[-self.window :]})
-        k, v = (arguments[name][-1].float()[seen] for name in ("k_cache", "v_cache"))
-        q = arguments["q"][-1, -1].float().unflatten(0, (self.kv_heads, -1))
-        weights = (torch.einsum("hgd,jhd->hgj", q, k) * self.dim**-0.5).exp()
-        total = weights.sum(-1).flatten()
-        if self.sink_logits:
-            total += arguments["sink_logits"].exp()
-        sums: Tensor = torch.einsum("hgj,jhd->hgd", weights, v)
-        return sums.flatten(0, 1).div(total[:, None])
+    inputs: Inputs
+    lengths: Tensor
+    page_table: Tensor | None
 
 
-def shuffle_into_pages(arguments: dict[str, Any], size: int) -> None:
-    batch, length = arguments["k_cache"].shape[:2]
-    order = torch.randperm(batch * length // size, device="cuda")
-    for name in ("k_cache", "v_cache"):
-        cache = arguments[name]
-        pages = cache.view(torch.uint8).unflatten(1, (-1, size)).flatten(0, 1)
-        arguments[name] = pages[order].view(cache.dtype)
-    arguments["page_table"] = order.argsort().view(batch, -1).int()
+def _shuffle_pages(step: Step, device: str) -> Tensor:
+    pages = step.batch * step.kv_len // step.page_size
+    order: Tensor = torch.randperm(pages, generator=torch.Generator().manual_seed(0))
+    return order.view(step.batch, -1).to(device, torch.int32)
 
 
-def measure(step: Step, page_size: int) -> float:
-    """Microseconds for a call, over inputs that together exceed the L2 cache."""
-    count = math.ceil(2 * torch.cuda.get_device_properties().L2_cache_size / step.bytes)
-    sets = [step.make_arguments() for _ in range(max(count, 2))]
-    expected = step.expect(sets[0])
-    for arguments in sets if page_size else ():
-        shuffle_into_pages(arguments, page_size)
-    error = (swa.decode(**sets[0])[-1, -1] - expected).norm() / expected.norm()
-    if not error < torch.finfo(torch.bfloat16).eps:
-        raise ValueError(f"{step.name} has a relative error of {error:.2g}")
-    return timing.time_calls(lambda arguments: swa.decode(**arguments), sets, "cuda")
+def _fill_caches(step: Step, inputs: Inputs) -> Cached:
+    lengths = torch.tensor(step.lengths, dtype=torch.int32, device=inputs.q.device)
+    if not step.page_size:
+        return Cached(inputs, lengths, None)
+    table = _shuffle_pages(step, inputs.q.device.type)
+
+    def move(cache: Tensor) -> Tensor:
+        pages: Tensor = cache.view(torch.uint8).unflatten(1, (-1, step.page_size)).flatten(0, 1)
+        return pages[table.flatten().argsort()].view(cache.dtype)
+
+    return Cached(replace(inputs, k=move(inputs.k), v=move(inputs.v)), lengths, table)
+
+
+def ours(step: Step, device: str) -> Contender:
+    paths = [step.get_path(row) for row in range(step.q_len)]
+    depths = torch.tensor([len(path) - 1 for path in paths], dtype=torch.int32, device=device)
+    padded = depths.new_tensor([path + [0] * (len(paths[-1]) - len(path)) for path in paths])
+
+    def call(prepared: tuple[Cached, Tensor, tuple[Tensor, Tensor] | None]) -> Tensor:
+        cached, positions, tree = prepared
+        x = cached.inputs
+        return swa.decode(
+            *(x.q, x.k, x.v, positions),
+            window=step.window or None,
+            sink_tokens=step.sinks,
+            sink_logits=x.sink_logits,
+            page_table=cached.page_table,
+            tree=tree,
+        )
+
+    def prepare(inputs: Inputs) -> tuple[Cached, Tensor, tuple[Tensor, Tensor] | None]:
+        cached = _fill_caches(step, inputs)
+        committed = (cached.lengths[:, None] - step.q_len).repeat(1, step.q_len)
+        tree = (committed, committed[..., None] + padded) if step.tree else None
+        return cached, committed + depths, tree
+
+    return Contender(step, call, prepare)
+
+
+def _chain_in_a_band(step: Step) -> Step:
+    return replace(peers.band_only(step), tree=False)
+
+
+def flash_attention_3(step: Step, device: str) -> Contender:
+    from flash_attn_interface import flash_attn_with_kvcache
+
+    if step.kv_type:
+        raise NotImplementedError("no fp8 cache under 16-bit queries")
+
+    def call(cached: Cached) -> Any:
+        return flash_attn_with_kvcache(
+            *(cached.inputs.q, cached.inputs.k, cached.inputs.v),
+            cache_seqlens=cached.lengths,
+            page_table=cached.page_table,
+            causal=True,
+            window_size=peers.get_window_size(step),
+        )
+
+    return Contender(_chain_in_a_band(step), call, lambda inputs: _fill_caches(step, inputs))
+
+
+def flashinfer(step: Step, device: str) -> Contender:
+    """A dense cache has one page for each sequence."""
+    from flashinfer import BatchPrefillWithPagedKVCacheWrapper
+
+    size = step.page_size or step.kv_len
+    lengths = torch.tensor(step.lengths, dtype=torch.int32, device=device)
+    sequences = torch.arange(step.batch + 1, dtype=torch.int32, device=device)
+    table = _shuffle_pages(step, device) if step.page_size else sequences[:-1, None]
+    is_used = torch.arange(table.shape[1], device=device) * size < lengths[:, None]
+    wrapper = BatchPrefillWithPagedKVCacheWrapper(
+        torch.empty(2**28, dtype=torch.uint8, device=device), backend="fa2"
+    )
+    wrapper.plan(
+        sequences * step.q_len,
+        torch.nn.functional.pad(is_used.sum(1).cumsum(0), (1, 0)).int(),
+        table[is_used],
+        (lengths - 1) % size + 1,
+        *(step.q_heads, step.kv_heads, step.dim, size),
+        causal=True,
+        window_left=step.window - 1,
+        q_data_type=getattr(torch, step.dtype),
+        kv_data_type=step.stored,
+    )
+    return Contender(
+        _chain_in_a_band(step),
+        lambda x: wrapper.run(x.q.flatten(0, 1), (x.k, x.v)).view(x.q.shape),
+        lambda inputs: _fill_caches(step, inputs).inputs,
+    )
+
+
+def _without_a_cache(peer: Peer, *, takes_trees: bool = False) -> Peer:
+    """A peer of the forward pass serves where the caches are plain keys and values."""
+
+    def wrapped(step: Step, device: str) -> Contender:
+        if step.kv_type or step.page_size or step.shortest:
+            raise NotImplementedError("no fp8, no pages and no uneven lengths")
+        return peer(step if takes_trees else replace(step, tree=False), device)
+
+    return wrapped
+
+
+PEERS: dict[str, dict[str, Peer]] = {
+    "cuda": {
+        "swa": ours,
+        "FA2": _without_a_cache(peers.flash_attention_2),
+        "FA3": flash_attention_3,
+        "cuDNN": _without_a_cache(peers.cudnn),
+        "Flex": _without_a_cache(peers.flex_attention, takes_trees=True),
+        "FlashInfer": flashinfer,
+    },
+    "cpu": {"swa": ours, "SDPA": _without_a_cache(peers.sdpa)},
+}
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("python3 -m benchmarks.decode", description=__doc__)
-    default = Path(__file__).parent / "workloads.json"
-    parser.add_argument("--cases", type=Path, default=default, help="JSON with a list 'decode'")
-    parser.add_argument("--only", default="", metavar="REGEX", help="the cases, by name")
+    parser = driver.make_parser("benchmarks.decode", __doc__)
     parser.add_argument("--page-sizes", type=int, nargs="+", default=[0, 16], help="0 is dense")
     options = parser.parse_args()
     try:
-        steps = [Step(**entry) for entry in json.loads(options.cases.read_bytes())["decode"]]
-        steps = [step for step in steps if re.search(options.only, step.name)]
-    except (OSError, ValueError, TypeError, KeyError, re.error) as error:
-        parser.error(f"cannot read the cases: {error!r}")
-    for size in options.page_sizes:
-        if size < 0 or any(step.kv_len % max(size, 1) for step in steps):
-            parser.error(f"--page-sizes has {size}; expected 0 or a divisor of every 'kv_len'")
-    if not torch.cuda.is_available():
-        parser.error("PyTorch finds no GPU")
-
-    print("| Case | Page size | µs | TB/s |\n|---|---|---|---|")
-    for step in steps:
-        for size in options.page_sizes:
-            time = measure(step, size)
-            rate = step.bytes / time / 1e6
-            print(f"| `{step.name}` | {size or 'dense'} | {time:.1f} | {rate:.2f} |", flush=True)
-    return 0
+        steps = [
+            replace(step, name=f"{step.name}, pages of {size}", page_size=size) if size else step
+            for step in driver.choose_cases(parser, options, Step, draw_steps)
+            for size in options.page_sizes
+        ]
+    except ValueError as error:
+        parser.error(str(error))
+    return driver.run(parser, options, steps, PEERS)
 
 
 if __name__ == "__main__":

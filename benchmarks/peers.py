@@ -14,7 +14,7 @@ from torch import Tensor
 
 import swa
 from benchmarks import timing
-from benchmarks.cases import Case, Inputs
+from benchmarks.cases import Case, Inputs, Kind
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _with_anchors_joined(case: Case, call: Callable[[Inputs], Any]) -> Contender
     return Contender(case, call, _join_anchors, untimed="joins anchors" if case.anchors else None)
 
 
-def _band_only(case: Case) -> Case:
+def band_only(case: Kind) -> Kind:
     """What a kernel that knows only windows can do. Without one, anchors are just more keys."""
     anchors = case.anchors if (case.window, case.right) == (0, None) else 0
     sinks = case.sinks if case.window == 0 and case.causal else 0
@@ -72,11 +72,11 @@ def _band_only(case: Case) -> Case:
 
 
 def _banded(case: Case, call: Callable[[Inputs], Any]) -> Contender:
-    less = _band_only(case)
+    less = band_only(case)
     return _with_anchors_joined(less, call) if less.anchors else Contender(less, call)
 
 
-def _window_size(case: Case) -> tuple[int, int]:
+def get_window_size(case: Case) -> tuple[int, int]:
     """As FlashAttention counts: without the query's own key, and -1 for no bound."""
     return case.window - 1, -1 if case.right is None else case.right
 
@@ -109,7 +109,7 @@ def ours(case: Case, device: str) -> Contender:
 
 def flash_attention_2(case: Case, device: str) -> Contender:
     """The build inside PyTorch."""
-    left, right = _window_size(case)
+    left, right = get_window_size(case)
     return _banded(
         case,
         lambda x: torch.ops.aten._flash_attention_forward(
@@ -123,14 +123,14 @@ def flash_attention_2(case: Case, device: str) -> Contender:
 def flash_attention_3(case: Case, device: str) -> Contender:
     from flash_attn_interface import flash_attn_func
 
-    options = {"causal": case.causal, "window_size": _window_size(case)}
+    options = {"causal": case.causal, "window_size": get_window_size(case)}
     return _banded(case, lambda x: _first(flash_attn_func(x.q, x.k, x.v, **options)))
 
 
 def flash_attention_4(case: Case, device: str) -> Contender:
     from flash_attn.cute import flash_attn_func
 
-    window = tuple(None if size < 0 else size for size in _window_size(case))
+    window = tuple(None if size < 0 else size for size in get_window_size(case))
 
     def call(x: Inputs) -> Any:
         return _first(flash_attn_func(x.q, x.k, x.v, causal=case.causal, window_size=window))
@@ -149,7 +149,7 @@ def flashinfer(case: Case, device: str) -> Contender:
     starts = torch.arange(case.batch + 1, dtype=torch.int32, device=device)
     wrapper.plan(
         starts * case.q_len,
-        starts * (case.kv_len + _band_only(case).anchors),
+        starts * (case.kv_len + band_only(case).anchors),
         case.q_heads,
         case.kv_heads,
         case.dim,
@@ -169,7 +169,7 @@ def _cudnn_through_jax(case: Case) -> Contender:
 
     def attend(arrays: Any) -> Any:
         return jax.nn.dot_product_attention(
-            *arrays, is_causal=True, local_window_size=_window_size(case), implementation="cudnn"
+            *arrays, is_causal=True, local_window_size=get_window_size(case), implementation="cudnn"
         )
 
     def time(sets: Sequence[Any]) -> float:
@@ -182,7 +182,7 @@ def _cudnn_through_jax(case: Case) -> Contender:
         )
 
     return Contender(
-        _band_only(case),
+        band_only(case),
         lambda arrays: torch.utils.dlpack.from_dlpack(jax.jit(attend)(arrays)),
         lambda x: [jax.dlpack.from_dlpack(array) for array in (x.q, x.k, x.v)],
         time,
@@ -192,7 +192,9 @@ def _cudnn_through_jax(case: Case) -> Contender:
 def cudnn(case: Case, device: str) -> Contender:
     from torch.nn.attention import SDPBackend, sdpa_kernel
 
-    if case.right or (case.causal and case.q_len != case.kv_len):
+    # The last query sees all keys.
+    is_causal = case.causal and bool(case.q_len > 1 or case.window)
+    if case.right or (is_causal and case.q_len != case.kv_len):
         raise NotImplementedError("no window to the right, and no offset")
     if case.window:
         if not case.causal:
@@ -202,7 +204,7 @@ def cudnn(case: Case, device: str) -> Contender:
     def call(x: Inputs) -> Tensor:
         with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
             return torch.nn.functional.scaled_dot_product_attention(
-                *_heads_first(x), is_causal=case.causal, enable_gqa=True
+                *_heads_first(x), is_causal=is_causal, enable_gqa=True
             ).transpose(1, 2)
 
     return _banded(case, call)
@@ -255,7 +257,8 @@ def sdpa(case: Case, device: str) -> Contender:
     )
 
 
-Peer = Callable[[Case, str], Contender]
+#: It takes the kind of case that its table is for.
+Peer = Callable[[Any, str], Contender]
 
 #: By device.
 PEERS: dict[str, dict[str, Peer]] = {

@@ -36,9 +36,13 @@ class Row:
         return self.case.flops * 7 // 2 if self.case.train else self.case.flops
 
     @property
-    def teraflops(self) -> float | None:
-        ours = self.get_time("swa")
-        return self.flops / ours * 1e-6 if ours else None
+    def unit(self) -> str:
+        return "GB/s" if self.case.is_bound_by_memory else "TFLOP/s"
+
+    def get_rate(self, peer: str) -> float | None:
+        """Of useful work."""
+        work = self.case.bytes * 1e-3 if self.case.is_bound_by_memory else self.flops * 1e-6
+        return work / time if (time := self.get_time(peer)) else None
 
 
 _LATENCIES = {
@@ -71,6 +75,10 @@ class Report:
     def peers(self) -> list[str]:
         return list(dict.fromkeys(peer for row in self.rows for peer in row.timings))
 
+    @property
+    def unit(self) -> str:
+        return self.rows[0].unit if self.rows else ""
+
     def to_markdown(self) -> str:
         notes: dict[str, int] = {}
 
@@ -83,12 +91,11 @@ class Report:
                 return text
             return f"{text} ({notes.setdefault(timing.note, len(notes) + 1)})"
 
-        table = [["Case, µs", *self.peers, "swa, TFLOP/s", "Best peer / swa"]]
+        table = [["Case, µs", *self.peers, f"swa, {self.unit}", "Best peer / swa"]]
         for row in self.rows:
             cells = [cell(row.timings.get(peer, Timing(None))) for peer in self.peers]
-            table.append(
-                [_escape(row.case.name), *cells, number(row.teraflops, 0), number(row.speedup, 2)]
-            )
+            rates = number(row.get_rate("swa"), 0), number(row.speedup, 2)
+            table.append([_escape(row.case.name), *cells, *rates])
         lines = [_escape("; ".join(f"{key}: {x}" for key, x in self.setting.items())), ""]
         if self.rows:
             lines += _table(table)
@@ -100,7 +107,7 @@ class Report:
         return "\n".join(lines)
 
     def draw(self, path: Path) -> None:
-        """Bars of useful TFLOP/s. A hatched one left work out, yet is credited with all of it."""
+        """Bars of useful work. A hatched one left work out, yet is credited with all of it."""
         from matplotlib.figure import Figure
         from matplotlib.patches import Patch
 
@@ -109,10 +116,10 @@ class Report:
         axes, height = figure.subplots(), 1 / (len(peers) + 1)
         for place, row in enumerate(self.rows):
             for index, peer in enumerate(peers):
-                if time := row.get_time(peer):
+                if rate := row.get_rate(peer):
                     axes.barh(
                         place + (index - (len(peers) - 1) / 2) * height,
-                        row.flops / time * 1e-6,
+                        rate,
                         height,
                         color=f"C{index}",
                         hatch="///" if row.timings[peer].note else None,
@@ -122,7 +129,7 @@ class Report:
             range(len(self.rows)), [row.case.name for row in self.rows], parse_math=False
         )
         axes.set_ylim(len(self.rows) - 0.5, -0.5)
-        axes.set_xlabel(f"Useful TFLOP/s on {self.setting['device']}")
+        axes.set_xlabel(f"Useful {self.unit} on {self.setting['device']}")
         keys = [Patch(color=f"C{index}", label=peer) for index, peer in enumerate(peers)]
         keys.append(Patch(facecolor="gray", edgecolor="white", hatch="///", label="does less"))
         figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)

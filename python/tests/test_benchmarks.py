@@ -10,10 +10,11 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
-from benchmarks import models
+from benchmarks import decode, models
 from benchmarks.cases import Case, draw_cases, load_cases
 from benchmarks.check import check
 from benchmarks.peers import ours
+from benchmarks.steps import Step, draw_steps
 
 ROOT = Path(__file__).parents[2]
 SMALL = {"batch": 2, "q_heads": 4, "kv_heads": 2, "dim": 64, "q_len": 70, "kv_len": 90}
@@ -42,13 +43,13 @@ def test_check_rejects_another_mask(fault):
 
 
 def test_cases():
-    assert load_cases(ROOT / "benchmarks" / "workloads.json")[0].name == "streaming-w1024-s4"
+    assert load_cases(ROOT / "benchmarks" / "workloads.json", Case)[0].name == "streaming-w1024-s4"
     assert draw_cases(20, 1) == draw_cases(20, 1) != draw_cases(20, 2)
 
 
-def run_benchmark(cases, folder, *arguments):
+def run_benchmark(cases, folder, *arguments, module="benchmarks"):
     (folder / "cases.json").write_text(json.dumps(cases))
-    command = [sys.executable, "-m", "benchmarks", "--cases", folder / "cases.json", *arguments]
+    command = [sys.executable, "-m", module, "--cases", folder / "cases.json", *arguments]
     return subprocess.run(
         [*command, "--device=cpu", "--out", folder], cwd=ROOT, capture_output=True, text=True
     )
@@ -85,6 +86,36 @@ def test_models(task, capsys):
     running = models.warm_up(model, step, ["swa", "sdpa", "eager"])
     assert "gpt_oss, sdpa: " in capsys.readouterr().err
     assert list(models.time_steps(model, step, running, 1)) == ["swa", "eager"]
+
+
+STEP = SMALL | {"q_len": 7, "kv_len": 96, "window": 20, "sinks": 2}
+
+
+def test_steps():
+    assert draw_steps(10, 1) == draw_steps(10, 1) != draw_steps(10, 2)
+    step = Step("", **STEP, kv_type="f8E5M2", shortest=30)
+    assert len(set(step.lengths)) == step.batch
+    assert step.bytes == 2 * 2 * 64 * (2 * 4 * 7 + 2 * (20 + 2 + 6))
+
+
+@pytest.mark.parametrize("fault", [{"tree": False}, {"shortest": 0}, {"window": 21}])
+def test_check_rejects_another_step(fault):
+    step = Step("", **STEP, tree=True, shortest=30, page_size=16)
+    inputs, contender = step.make_inputs("cpu"), decode.ours(step, "cpu")
+    out = contender.call(contender.prepare(inputs))
+    check(step, inputs, out)
+    with pytest.raises(ArithmeticError, match="rows are wrong"):
+        check(replace(step, **fault), inputs, out)
+
+
+def test_decoding(tmp_path):
+    steps = {"decode": [{"name": "step", **STEP, "tree": True}]}
+    result = run_benchmark(steps, tmp_path, module="benchmarks.decode")
+    assert result.returncode == 0, result.stderr
+    rows = json.loads((tmp_path / "results.json").read_text())["rows"]
+    assert [row["case"]["name"] for row in rows] == ["step", "step, pages of 16"]
+    assert rows[0]["timings"]["SDPA"]["note"] == "without the tree"
+    assert "GB/s" in result.stdout
 
 
 def test_bad_case(tmp_path):
