@@ -38,7 +38,7 @@ def has_gpu():
         capture_output=True,
         check=False,
     )
-    return b"target: gpu (sm_90a" in probe.stdout
+    return b"target: gpu" in probe.stdout
 
 
 if has_gpu():

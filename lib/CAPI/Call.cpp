@@ -146,10 +146,10 @@ static StringRef getEnvironment(const char *name, StringRef otherwise) {
 
 llvm::Expected<Target> Call::getTarget() const {
   if (int device = getFirst().device; device != SwaHost)
-    return Target::getGPU(device);
+    return Target::getGPU(device, getChosenChip());
   StringRef name = getEnvironment("SWA_TARGET", "cpu");
   if (name == "sim")
-    return Target::getSimulator(getEnvironment("SWA_CHIP", kDefaultChip));
+    return Target::getSimulator(getChosenChip(kDefaultChip));
   if (name != "cpu" && name != "auto")
     return refuse("SWA_TARGET is '{0}'; expected 'auto', 'cpu' or 'sim'", name);
   return Target::getCPU();

@@ -199,10 +199,6 @@ LogicalResult Call::buildOp(ImplicitLocOpBuilder &b, const Target &target,
 }
 
 llvm::Expected<CallFunction> Call::buildFunction(const Target &target) const {
-  if (target.kind != Target::Kind::CPU && operands[SwaQ] &&
-      getElement(*operands[SwaQ]) == ElementType::F32)
-    return refuse("'q' holds 'f32'; on a GPU, expected 'f16' or 'bf16'");
-
   std::unique_ptr<MLIRContext> context = createContext();
   context->loadDialect<func::FuncDialect, SWADialect>();
   ImplicitLocOpBuilder b(UnknownLoc::get(context.get()), context.get());

@@ -21,7 +21,7 @@ static llvm::Expected<Target> chooseTarget(const Call &call, StringRef name) {
   llvm::Expected<Target> target = call.getTarget();
   if (target && target->kind == Target::Kind::CPU &&
       getElement(*call[SwaQ]) != ElementType::F32)
-    return Target::getSimulator(kDefaultChip);
+    return Target::getSimulator(getChosenChip(kDefaultChip));
   return target;
 }
 

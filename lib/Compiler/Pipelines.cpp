@@ -33,10 +33,11 @@ void mlir::swa::buildLowerToTiles(OpPassManager &pm, StringRef target) {
 void mlir::swa::buildLowerToThreads(OpPassManager &pm, StringRef chip) {
   buildLowerToTiles(pm, chip);
   pm.addPass(createOutlineGridsPass());
-  pm.addPass(createAssignRolesPass());
+  pm.addPass(createAssignRolesPass({chip.str()}));
   addCleanup(pm);
   pm.addPass(wg::createOverlapProductsPass());
   pm.addPass(wg::createCheckRingsPass());
+  pm.addPass(wg::createAdvanceCopiesPass());
   pm.addPass(createDistributeThreadsPass({chip.str()}));
   pm.addPass(createCSEPass());
 }

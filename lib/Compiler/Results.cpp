@@ -70,8 +70,8 @@ FailureOr<::swa::LaunchPlan> mlir::swa::getLaunchPlan(func::FuncOp func) {
     entry.kernel = launch.getKernel().getLeafReference().str();
     entry.threads = attr.getThreads();
     entry.sharedBytes = attr.getSharedBytes();
-    entry.blocksPerMultiprocessor = 1;
-    entry.overlapsPrevious = true;
+    entry.blocksPerMultiprocessor = attr.getBlocks();
+    entry.overlapsPrevious = attr.getOverlaps();
     for (wg::ParameterAttr parameterAttr : attr.getParameters()) {
       FailureOr<KernelParameter> parameter =
           getParameter(launch, parameterAttr);

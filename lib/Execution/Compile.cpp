@@ -6,12 +6,15 @@
 #include "swa/Compiler/Pipelines.h"
 #include "swa/Compiler/Registration.h"
 #include "swa/Conversion/Host/Passes.h"
+#include "swa/Dialect/SWA/Utils/Chip.h"
 #include "swa/Execution/Errors.h"
 #include "swa/Execution/HostCode.h"
 #include "swa/Execution/Signature.h"
 #include "swa/Runtime/Program.h"
 #include "swa/Simulator/Simulator.h"
 #include "swa/Tensors/Passes.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::swa;
@@ -33,11 +36,34 @@ private:
 };
 } // namespace
 
-llvm::Expected<Target> Target::getGPU(int ordinal) {
+StringRef mlir::swa::getChosenChip(StringRef otherwise) {
+  StringRef chip = std::getenv("SWA_CHIP");
+  return chip.empty() ? otherwise : chip;
+}
+
+llvm::Expected<Target> Target::getGPU(int ordinal, StringRef chip) {
   const ::swa::Device *device = nullptr;
   if (llvm::Error error = toError(::swa::Device::get(ordinal, device)))
     return error;
-  return Target{Kind::GPU, device->getChip(), device};
+  int capability = device->getCapability();
+  std::vector<Chip> chips = Chip::listFor(capability);
+  if (chips.empty())
+    return makeError(
+        "{0} has compute capability {1}.{2}; expected 8.0 (Ampere) "
+        "or later",
+        device->getName(), capability / 10, capability % 10);
+  auto names = llvm::map_to_vector(chips, [](Chip own) { return own.name; });
+  if (!chip.empty() && !llvm::is_contained(names, chip))
+    return makeError("chip is '{0}'; on {1}, expected '{2}'", chip,
+                     device->getName(), llvm::join(names, "', '"));
+  return Target{Kind::GPU, (chip.empty() ? names.back() : chip).str(), device};
+}
+
+std::string Target::getArchitecture() const {
+  // Hopper's `wgmma` exists only in the variant that is tied to that chip.
+  return !device || StringRef(chip).ends_with("a")
+             ? chip
+             : "sm_" + std::to_string(device->getCapability());
 }
 
 std::unique_ptr<MLIRContext> mlir::swa::createContext() {
@@ -72,12 +98,13 @@ FailureOr<std::string> mlir::swa::compileToPTX(func::FuncOp func,
   return ptx->str();
 }
 
-FailureOr<Cubin> mlir::swa::assembleKernels(func::FuncOp func, StringRef chip) {
+FailureOr<Cubin> mlir::swa::assembleKernels(func::FuncOp func,
+                                            StringRef architecture) {
   FailureOr<StringRef> ptx = getPTX(func->getParentOfType<ModuleOp>());
   if (failed(ptx))
     return failure();
   Location loc = func.getLoc();
-  FailureOr<Cubin> cubin = emitIfError(loc, assemble(*ptx, chip));
+  FailureOr<Cubin> cubin = emitIfError(loc, assemble(*ptx, architecture));
   if (succeeded(cubin))
     for (StringRef line : cubin->getSlowdowns())
       emitWarning(loc) << line;
@@ -91,14 +118,16 @@ FailureOr<Cubin> mlir::swa::compileToCubin(func::FuncOp func, StringRef chip) {
 }
 
 FailureOr<std::string> mlir::swa::compileToArtifact(func::FuncOp func,
-                                                    StringRef chip) {
+                                                    StringRef chip,
+                                                    StringRef architecture) {
   FailureOr<Signature> signature = Signature::get(func);
   if (failed(signature) || failed(lower(func, chip, buildLowerToPTX)))
     return failure();
   FailureOr<::swa::LaunchPlan> plan = getLaunchPlan(func);
   if (failed(plan))
     return failure();
-  FailureOr<Cubin> cubin = assembleKernels(func, chip);
+  FailureOr<Cubin> cubin =
+      assembleKernels(func, architecture.empty() ? chip : architecture);
   if (failed(cubin))
     return failure();
   return ::swa::Artifact{std::move(cubin->image), std::move(*plan),
@@ -110,7 +139,7 @@ FailureOr<std::string> mlir::swa::compileToCode(func::FuncOp func,
                                                 const Target &target) {
   if (target.kind == Target::Kind::CPU)
     return compileCPUObject(func->getParentOfType<ModuleOp>(), func.getName());
-  return compileToArtifact(func, target.chip);
+  return compileToArtifact(func, target.chip, target.getArchitecture());
 }
 
 llvm::Expected<std::unique_ptr<Executable>>

@@ -46,7 +46,8 @@ static llvm::Expected<std::string> describeBackend(const Target &target) {
   fs::file_status file;
   if (std::error_code code = fs::status(*ptxas, file))
     return llvm::createFileError(*ptxas, code);
-  return llvm::formatv("{0} {1} {2}", target.chip, file.getSize(),
+  return llvm::formatv("{0} {1} {2} {3}", target.chip, target.getArchitecture(),
+                       file.getSize(),
                        llvm::sys::toTimeT(file.getLastModificationTime()))
       .str();
 }

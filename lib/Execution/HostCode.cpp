@@ -102,7 +102,7 @@ static LogicalResult load(func::FuncOp func, const Target &target,
                           Launchers &launchers) {
   if (target.kind != Target::Kind::GPU || launchers.empty())
     return success();
-  FailureOr<Cubin> cubin = assembleKernels(func, target.chip);
+  FailureOr<Cubin> cubin = assembleKernels(func, target.getArchitecture());
   if (failed(cubin))
     return failure();
   for (Launcher &launcher : llvm::make_second_range(launchers))

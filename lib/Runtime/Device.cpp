@@ -56,8 +56,7 @@ Status Device::open(int ordinal) {
         {&major, cuda::kDeviceCapabilityMajor},
         {&minor, cuda::kDeviceCapabilityMinor}})
     SWA_TRY(driver().getDeviceAttribute(value, attribute, handle));
-  // Hopper's `wgmma` exists only in the variant that is tied to that chip.
-  chip = "sm_" + std::to_string(major * 10 + minor) + (major == 9 ? "a" : "");
+  capability = major * 10 + minor;
 
   std::array<char, 256> text{};
   SWA_TRY(driver().getDeviceName(text.data(), text.size() - 1, handle));

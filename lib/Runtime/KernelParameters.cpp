@@ -8,7 +8,8 @@
 
 using namespace swa;
 
-/// TMA's unit of addresses and strides, and its bound on a stride, in bytes.
+/// The unit of addresses and strides of TMA and of `cp.async`, and TMA's bound
+/// on a stride, in bytes.
 static constexpr int64_t kAlignment = 16;
 static constexpr int64_t kStrideLimit = int64_t{1} << 40;
 
@@ -16,9 +17,10 @@ Status swa::checkAddressable(const SwaArgument &array, unsigned innerDim) {
   if (isEmpty(array))
     return {};
   if (auto excess = reinterpret_cast<uintptr_t>(array.data) % kAlignment)
-    return Status::error("starts " + std::to_string(excess) +
-                         " bytes past a multiple of 16; TMA needs an address "
-                         "that is a multiple of 16");
+    return Status::error(
+        "starts " + std::to_string(excess) +
+        " bytes past a multiple of 16; kernels need an address "
+        "that is a multiple of 16");
   for (unsigned dim = 0; dim < static_cast<unsigned>(array.rank); ++dim) {
     if (array.sizes[dim] == 1)
       continue;
@@ -26,7 +28,7 @@ Status swa::checkAddressable(const SwaArgument &array, unsigned innerDim) {
     auto refuse = [&](const char *need) {
       return Status::error("has stride " + std::to_string(stride) +
                            " along dimension " + std::to_string(dim) +
-                           "; TMA needs " + need);
+                           "; kernels need " + need);
     };
     if (dim == innerDim) {
       if (stride != 1)
@@ -40,13 +42,20 @@ Status swa::checkAddressable(const SwaArgument &array, unsigned innerDim) {
   return {};
 }
 
+/// Checks an array that `parameter` moves in chunks along its last dimension.
+static Status checkChunks(const KernelParameter &parameter,
+                          const SwaArgument &array) {
+  Status status = checkAddressable(array, parameter.dims.back());
+  return status.failed()
+             ? Status::error("argument " + std::to_string(parameter.argument) +
+                             " " + status.getMessage())
+             : status;
+}
+
 static Status encodeTensorMap(const KernelParameter &parameter,
                               const SwaArgument &array,
                               const TensorMapEncoder &encoder, void *map) {
-  if (Status status = checkAddressable(array, parameter.dims.back());
-      status.failed())
-    return Status::error("argument " + std::to_string(parameter.argument) +
-                         " " + status.getMessage());
+  SWA_TRY(checkChunks(parameter, array));
   bool empty = isEmpty(array);
   TensorView view{};
   view.data = empty ? encoder.getZeros() : array.data;
@@ -94,6 +103,8 @@ Status KernelParameters::pack(const KernelLaunch &launch,
       store(argument.real);
       break;
     case Kind::Pointer:
+      if (!parameter.dims.empty())
+        SWA_TRY(checkChunks(parameter, argument));
       store(argument.data);
       break;
     case Kind::Size:

@@ -72,6 +72,12 @@ void MemoryBarrier::finishLoad(Block &block, const Instruction *load,
   tryCompletePhase(block);
 }
 
+void MemoryBarrier::finishCopies(Block &block, Moment end) {
+  arrived.learn(end);
+  --pendingArrivals;
+  tryCompletePhase(block);
+}
+
 void MemoryBarrier::tryCompletePhase(Block &block) {
   if (pendingArrivals != 0 || pendingBytes != 0)
     return;

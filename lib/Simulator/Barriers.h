@@ -40,6 +40,13 @@ public:
   Moment startLoad(Thread &thread);
   void finishLoad(Block &block, const Instruction *load, uint32_t bytes);
 
+  /// Keeps the phase open until `finishCopies`, which reveals their `end`.
+  void startCopies() {
+    ++pendingArrivals;
+    hasLoads = true;
+  }
+  void finishCopies(Block &block, Moment end);
+
 private:
   void tryCompletePhase(Block &block);
 

@@ -103,6 +103,10 @@ struct Warp {
   /// Registers per thread, as `setmaxnreg` changes them.
   unsigned registers;
 
+  /// Its lanes' `cp.async`, once it has used any. A group ends whenever one of
+  /// them commits its copies, or has a barrier wait for them.
+  std::optional<GroupQueue> copyGroups;
+
   GroupQueue products;
   /// Whether a `wgmma.fence` came after the last wait for products.
   bool productsFenced = false;
@@ -159,6 +163,16 @@ public:
     llvm::unique_function<void()> complete;
   };
   llvm::SmallVector<Store, 0> stores;
+
+  /// This thread's `cp.async` that have not landed, and the ends of the groups
+  /// that it has committed.
+  struct Copy {
+    uint32_t group, bytes, sourceBytes;
+    std::byte *target;
+    const std::byte *source;
+  };
+  llvm::SmallVector<Copy, 0> copies;
+  llvm::SmallVector<Moment, 0> copyCommits;
 
 private:
   friend class Block;

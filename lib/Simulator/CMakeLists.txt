@@ -11,5 +11,6 @@ swa_add_component(SWASimulator
   Ops.cpp
   PendingSums.cpp
   Simulator.cpp
+  ThreadCopy.cpp
   TensorCopy.cpp)
 target_link_libraries(SWASimulator PUBLIC Boost::context)

@@ -8,6 +8,7 @@
 //   a warp's own instructions    its releases      a barrier it arrives on
 //   a warp's wgmma               commit groups     wgmma.wait_group
 //   a thread's bulk stores       commit groups     cp.async.bulk.wait_group
+//   a warp's cp.async            arrivals          a wait for that barrier
 //   the loads of an mbarrier     phases            a wait for that phase
 //
 // Say a load fills a buffer in the third phase of `full`. The write is stamped

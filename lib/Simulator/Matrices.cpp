@@ -1,7 +1,7 @@
-//===- Matrices.cpp - wgmma, ldmatrix and stmatrix ------------------------===//
+//===- Matrices.cpp - Products, ldmatrix and stmatrix ---------------------===//
 //
-// All three spread an 8 x 8 matrix over a warp in the same way: lane `l` holds
-// columns `2 * (l % 4)` and the next of row `l / 4`.
+// All of them spread an 8 x 8 matrix over a warp in the same way: lane `l`
+// holds columns `2 * (l % 4)` and the next of row `l / 4`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -195,6 +195,25 @@ static void readRight(Thread &thread, const Product &product, Right &b) {
   }
 }
 
+/// Eight columns of `addend + a * b`. A lane holds four of those sums, from the
+/// `first` on: its pair in the upper 8 x 8 matrix, then its pair in the lower.
+static void addProduct(Warp &warp, const Left &a,
+                       const std::array<Octet, kDepth> &b,
+                       std::optional<Slot<float>> addend, Slot<float> result,
+                       unsigned first) {
+  for (unsigned row = 0; row < kRows; ++row) {
+    Octet sums = {};
+    for (unsigned k = 0; k < kDepth; ++k)
+      sums += a[row][k] * b[k];
+    for (unsigned column = 0; column < kSide; ++column) {
+      Thread &lane = *warp.lanes[row % kSide * 4 + column / 2];
+      unsigned index = first + row / kSide * 2 + column % 2;
+      (&lane[result])[index] =
+          (addend ? (&lane[*addend])[index] : 0) + sums[column];
+    }
+  }
+}
+
 void mlir::swa::sim::multiply(Thread &thread, const Product &product) {
   Warp &warp = thread.warp;
   if (!warp.productsFenced)
@@ -206,20 +225,31 @@ void mlir::swa::sim::multiply(Thread &thread, const Product &product) {
   readLeft(thread, product, a);
   readRight(thread, product, b);
 
-  // For each 8 columns a lane holds four sums: its pair in the upper 8 x 8
-  // matrix, then its pair in the lower.
-  for (unsigned octet = 0; octet < product.columns / kSide; ++octet) {
-    for (unsigned row = 0; row < kRows; ++row) {
-      Octet sums = {};
-      for (unsigned k = 0; k < kDepth; ++k)
-        sums += a[row][k] * b[octet][k];
-      unsigned held = octet * 4 + row / kSide * 2;
-      for (unsigned column = 0; column < kSide; ++column) {
-        Thread &lane = *warp.lanes[row % kSide * 4 + column / 2];
-        unsigned index = held + column % 2;
-        float addend = product.addend ? (&lane[*product.addend])[index] : 0;
-        (&lane[product.result])[index] = addend + sums[column];
-      }
-    }
+  for (unsigned octet = 0; octet < product.columns / kSide; ++octet)
+    addProduct(warp, a, b[octet], product.addend, product.result, 4 * octet);
+}
+
+void mlir::swa::sim::multiply(Thread &thread, const WarpProduct &product) {
+  // A register holds two terms, or in TF32 the leading bits of one. The terms'
+  // order does not matter to the sum, so both kinds take a lane's two places.
+  const float *values = getValues(product.isBFloat);
+  auto decode = [&](uint32_t bits) -> std::array<float, 2> {
+    constexpr uint32_t kTF32Bits = ~0U << 13;
+    if (product.isTF32)
+      return {llvm::bit_cast<float>(bits & kTF32Bits), 0};
+    return {values[bits & 0xffff], values[bits >> 16]};
+  };
+  Left a;
+  std::array<Octet, kDepth> b;
+  for (Thread *lane : thread.warp.lanes) {
+    for (unsigned quarter = 0; quarter < 4; ++quarter)
+      llvm::copy(decode((&(*lane)[product.a])[quarter]),
+                 &a[quarter % 2 * kSide + getRow(*lane)]
+                   [quarter / 2 * kSide + getColumn(*lane)]);
+    for (unsigned half = 0; half < 2; ++half)
+      for (auto [k, term] :
+           llvm::enumerate(decode((&(*lane)[product.b])[half])))
+        b[half * kSide + getColumn(*lane) + k][getRow(*lane)] = term;
   }
+  addProduct(thread.warp, a, b, product.addend, product.result, /*first=*/0);
 }

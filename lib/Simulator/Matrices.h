@@ -1,4 +1,4 @@
-//===- Matrices.h - wgmma, ldmatrix and stmatrix ----------------*- C++ -*-===//
+//===- Matrices.h - Products, ldmatrix and stmatrix -------------*- C++ -*-===//
 //
 // Each function here acts for a whole warp, and is called by one lane inside
 // `Thread::converge`.
@@ -43,6 +43,15 @@ struct Product {
 /// Computes this warp's 16 rows at once. Nothing can tell: the buffers stay
 /// owned, and the sums may not be read, until the wait for the product's group.
 void multiply(Thread &thread, const Product &product);
+
+/// An `mma.sync` of shape 16 x 8 x 16, or 16 x 8 x 8 in TF32.
+struct WarpProduct {
+  bool isTF32, isBFloat;
+  Slot<uint32_t> a, b;
+  Slot<float> addend, result;
+};
+
+void multiply(Thread &thread, const WarpProduct &product);
 
 } // namespace mlir::swa::sim
 

@@ -26,7 +26,8 @@ SharedMemory::SharedMemory(unsigned bytes)
 
 std::byte *SharedMemory::access(Thread &thread, Direction direction,
                                 uint64_t address, unsigned bytes,
-                                unsigned alignment, std::optional<Moment> end) {
+                                unsigned alignment, std::optional<Moment> end,
+                                bool sharesProxy) {
   uint64_t offset = address - kBase;
   if (offset > data.size() || bytes > data.size() - offset)
     thread.fail(formatv("{0} {1} bytes at offset {2}, outside the {3} bytes of "
@@ -38,8 +39,9 @@ std::byte *SharedMemory::access(Thread &thread, Direction direction,
                         "multiple of {2}",
                         getVerb(direction), offset, alignment));
 
-  Use use{thread.instruction, end.value_or(thread.warp.now), /*bytes=*/0,
-          static_cast<uint8_t>(thread.warp.index), end.has_value()};
+  Use use{thread.instruction, end.value_or(thread.warp.now),
+          /*bytes=*/0,        static_cast<uint8_t>(thread.warp.index),
+          end.has_value(),    end && !sharesProxy};
   for (uint64_t next = offset, stop = offset + bytes; next < stop;) {
     unsigned first = next % kChunkBytes;
     unsigned count = std::min<uint64_t>(kChunkBytes - first, stop - next);
@@ -79,7 +81,7 @@ void SharedMemory::record(Thread &thread, Direction direction,
   for (const Use &write : chunk.writes) {
     written |= write.bytes;
     checkOrder(write, Direction::Write);
-    if (use.isAsync && !write.isAsync && (write.bytes & use.bytes) != 0 &&
+    if (use.inOwnProxy && !write.inOwnProxy && (write.bytes & use.bytes) != 0 &&
         !clock.knowsFenced(write.moment))
       failAgainst(write, Direction::Write,
                   "with no proxy fence since an ordinary store to it");

@@ -43,10 +43,12 @@ public:
   static bool isInWindow(uint64_t address) { return address < (1U << 24); }
 
   /// Checks and records an access by the current instruction of `thread`, and
-  /// returns the bytes. An asynchronous access lasts until `end`.
+  /// returns the bytes. An asynchronous access lasts until `end`, and needs a
+  /// proxy fence after ordinary stores unless it `sharesProxy` with them.
   std::byte *access(Thread &thread, Direction direction, uint64_t address,
                     unsigned bytes, unsigned alignment,
-                    std::optional<Moment> end = std::nullopt);
+                    std::optional<Moment> end = std::nullopt,
+                    bool sharesProxy = false);
 
 private:
   struct Use {
@@ -55,7 +57,7 @@ private:
     /// A bit for each byte of the chunk.
     uint16_t bytes = 0;
     uint8_t warp = 0;
-    bool isAsync = false;
+    bool isAsync = false, inOwnProxy = false;
   };
 
   /// For each byte, the last write, and since then the last read on each

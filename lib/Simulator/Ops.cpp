@@ -8,6 +8,7 @@
 #include "Matrices.h"
 #include "ModelCall.h"
 #include "TensorCopy.h"
+#include "ThreadCopy.h"
 #include "swa/Dialect/NVX/IR/NVX.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -313,6 +314,52 @@ static Semantics model(NVVM::MBarrierTryWaitParityOp op, ModelCall &call) {
   return onMemoryBarrier(op, call, op.getPhase(), &MemoryBarrier::wait);
 }
 
+/// Kernels ask in a loop, which nothing else could end, so this waits.
+static Semantics model(NVVM::MBarrierTestWaitOp op, ModelCall &call) {
+  if (op.getRelaxed() || !op.getStateOrPhase().getType().isInteger(32))
+    return {};
+  auto address = call.pass<uint64_t>(op.getAddr());
+  auto parity = call.pass<uint32_t>(op.getStateOrPhase());
+  auto isPast = call.receive<uint8_t>(op.getType());
+  return [=](Thread &thread) {
+    thread.block.memoryBarriers.get(thread, thread[address])
+        .wait(thread, thread[parity]);
+    thread[isPast] = 1;
+  };
+}
+
+//===----------------------------------------------------------------------===//
+// Copies by single threads
+//===----------------------------------------------------------------------===//
+
+static Semantics model(NVVM::CpAsyncOp op, ModelCall &call) {
+  auto target = call.pass<uint64_t>(op.getDst());
+  auto source = call.pass<uint64_t>(op.getSrc());
+  auto sourceBytes = call.passOr(op.getCpSize(), op.getSize());
+  return [=, bytes = op.getSize()](Thread &thread) {
+    startCopy(thread, thread[target], thread[source], bytes,
+              thread[sourceBytes]);
+  };
+}
+
+static Semantics model(NVVM::CpAsyncMBarrierArriveOp op, ModelCall &call) {
+  if (op.getNoinc())
+    return {};
+  return onMemoryBarrier(op, call, nullptr,
+                         [](MemoryBarrier &barrier, Thread &thread, uint32_t) {
+                           trackCopies(thread, barrier);
+                         });
+}
+
+static Semantics model(NVVM::CpAsyncCommitGroupOp, ModelCall &) {
+  return commitCopies;
+}
+
+static Semantics model(NVVM::CpAsyncWaitGroupOp op, ModelCall &) {
+  return
+      [pending = op.getN()](Thread &thread) { waitForCopies(thread, pending); };
+}
+
 //===----------------------------------------------------------------------===//
 // Bulk copies
 //===----------------------------------------------------------------------===//
@@ -408,6 +455,24 @@ static Semantics model(NVVM::StMatrixOp op, ModelCall &call) {
                    call.pass<uint32_t>(op.getSources()));
 }
 
+static Semantics model(NVVM::MmaOp op, ModelCall &call) {
+  using NVVM::MMATypes;
+  std::optional<MMATypes> type = op.getMultiplicandAPtxType();
+  bool isTF32 = type == MMATypes::tf32;
+  NVVM::MMAShapeAttr shape = op.getShape();
+  if ((!isTF32 && type != MMATypes::f16 && type != MMATypes::bf16) ||
+      shape.getM() != 16 || shape.getN() != 8 ||
+      shape.getK() != (isTF32 ? 8 : 16) || op.accumPtxType() != MMATypes::f32)
+    return {};
+  WarpProduct product{isTF32,
+                      type == MMATypes::bf16,
+                      call.pass<uint32_t>(op.getOperandA()),
+                      call.pass<uint32_t>(op.getOperandB()),
+                      call.pass<float>(op.getOperandC()),
+                      call.receive<float>(op.getType())};
+  return forWarp([=](Thread &thread) { multiply(thread, product); });
+}
+
 static Semantics model(nvx::WgmmaOp op, ModelCall &call) {
   Product product{};
   product.isBFloat = op.getElementType().isBF16();
@@ -489,6 +554,8 @@ LogicalResult mlir::swa::sim::modelOp(const KernelContext &kernel,
             CpAsyncBulkTensorReduceOp, Barrier0Op, BarrierOp, BarrierArriveOp,
             MBarrierInitOp, MBarrierArriveOp, MBarrierExpectTxOp,
             MBarrierArriveExpectTxOp, MBarrierTryWaitParityOp,
+            MBarrierTestWaitOp, CpAsyncOp, CpAsyncMBarrierArriveOp,
+            CpAsyncCommitGroupOp, CpAsyncWaitGroupOp, MmaOp,
             CpAsyncBulkTensorGlobalToSharedClusterOp,
             CpAsyncBulkTensorSharedCTAToGlobalOp, CpAsyncBulkTensorPrefetchOp,
             CpAsyncBulkCommitGroupOp, CpAsyncBulkWaitGroupOp, LdMatrixOp,

@@ -20,7 +20,8 @@ struct Options {
   cl::OptionCategory category{"Options of swa-compile"};
   SourceOptions source{category};
   cl::opt<std::string> chip{"chip", cl::desc("The chip to compile for"),
-                            cl::init(kDefaultChip.str()), cl::cat(category)};
+                            cl::init(getChosenChip(kDefaultChip).str()),
+                            cl::cat(category)};
   cl::opt<Format> format{
       "emit", cl::desc("What to write"),
       cl::values(clEnumValN(Format::PTX, "ptx", "PTX text (the default)"),

@@ -7,12 +7,11 @@
 
 #include "swa/CPU/Threads.h"
 #include "swa/Dialect/SWA/IR/SWA.h"
-#include "swa/Dialect/SWA/Utils/Chip.h"
+
 #include "swa/Execution/Errors.h"
 #include "swa/Runtime/Device.h"
 #include "swa/Tools/Tools.h"
 
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/InitLLVM.h"
@@ -330,36 +329,21 @@ bool Experiment::tryInOneLine(const Candidate &candidate, StringRef label) {
   return isRight;
 }
 
-/// Says why `gpu` cannot run the whole ops of `func`.
-static llvm::Error checkGPUFits(const Target &gpu, func::FuncOp func) {
-  DiagnosticCollector diagnostics(func.getContext());
-  if (failed(Chip::get(gpu.chip, func.getLoc())))
-    return diagnostics.toError();
-  WalkResult walk = func.walk([](AttentionOpInterface op) {
-    return WalkResult(failure(getElementTypeOrSelf(op.getQ()).isF32()));
-  });
-  return walk.wasInterrupted()
-             ? makeError("attention in f32 runs on the CPU only")
-             : llvm::Error::success();
-}
-
-static llvm::Expected<Target> chooseTarget(const Options &options,
-                                           func::FuncOp reference) {
+static llvm::Expected<Target> chooseTarget(const Options &options) {
+  StringRef chip =
+      options.chip.empty() ? getChosenChip() : StringRef(options.chip);
   if (options.target == TargetChoice::Simulator)
-    return Target::getSimulator(options.chip.empty() ? StringRef(kDefaultChip)
-                                                     : options.chip,
+    return Target::getSimulator(chip.empty() ? StringRef(kDefaultChip) : chip,
                                 {options.completion, options.multiprocessors});
   if (options.target == TargetChoice::CPU)
     return Target::getCPU();
+  // A chip that the GPU cannot run is an error, not a reason for the CPU.
   llvm::Expected<Target> gpu = Target::getGPU(0);
-  if (gpu && !options.chip.empty())
-    gpu->chip = options.chip;
-  if (options.target == TargetChoice::GPU || (gpu && !options.chip.empty()))
+  if (gpu)
+    return Target::getGPU(0, chip);
+  if (options.target == TargetChoice::GPU)
     return gpu;
-  llvm::Error obstacle = gpu ? checkGPUFits(*gpu, reference) : gpu.takeError();
-  if (!obstacle)
-    return gpu;
-  outs() << "note: " << llvm::toString(std::move(obstacle)) << "\n";
+  outs() << "note: " << llvm::toString(gpu.takeError()) << "\n";
   return Target::getCPU();
 }
 
@@ -415,7 +399,7 @@ static llvm::Expected<bool> run(const Options &options) {
   Experiment experiment(options, std::move(*signature));
   if (failed(experiment.prepare(source->getReference())))
     return false;
-  llvm::Expected<Target> target = chooseTarget(options, source->getReference());
+  llvm::Expected<Target> target = chooseTarget(options);
   if (!target)
     return target.takeError();
   printTarget(*target);

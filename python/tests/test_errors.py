@@ -86,12 +86,6 @@ def test_rocm(monkeypatch):
         swa.pytorch.BACKEND.pack_all({"q": torch.empty(3, device="cuda:0")}, {})
 
 
-def test_f32_is_for_the_cpu(monkeypatch):
-    monkeypatch.setenv("SWA_TARGET", "sim")
-    with pytest.raises(ValueError, match="'q' holds 'f32'; on a GPU, expected 'f16' or 'bf16'"):
-        swa.attention(q.float(), k.float(), v.float())
-
-
 def test_unknown_target(monkeypatch):
     monkeypatch.setenv("SWA_TARGET", "tpu")
     with pytest.raises(ValueError, match="SWA_TARGET is 'tpu'; expected 'auto', 'cpu' or 'sim'"):

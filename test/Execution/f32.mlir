@@ -1,12 +1,10 @@
-// Only the CPU takes f32, and columns that are not adjacent.
-
-// DEFINE: %{on-cpu} = swa-run --target=cpu --verify --poison
+// On a GPU, products of f32 are split into TF32 terms.
 
 !q = memref<?x?x4x40xf32>
 !kv = memref<?x?x2x40xf32>
 !lse = memref<?x4x?xf32>
 
-// RUN: %{on-cpu} %s --entry=streaming --sizes=batch=2,q_len=333,kv_len=333
+// RUN: %{verify} %s --entry=streaming --sizes=batch=1,q_len=233,kv_len=233
 func.func @streaming(%q: !q, %k: !kv, %v: !kv, %out: !q,
     %logits: memref<4xf32>, %lse: !lse) {
   swa.attention #swa.mask<causal, window = 100, sink_tokens = 4>
@@ -16,7 +14,8 @@ func.func @streaming(%q: !q, %k: !kv, %v: !kv, %out: !q,
   return
 }
 
-// RUN: %{on-cpu} %s --entry=long_rows --sizes=batch=1,q_len=3,kv_len=100000
+// RUN: swa-run --target=cpu --verify --poison %s --entry=long_rows --sizes=batch=1,q_len=3,kv_len=100000
+// RUN: %{verify} %s --entry=long_rows --sizes=batch=1,q_len=3,kv_len=3000
 func.func @long_rows(%q: !q, %k: !kv, %v: !kv, %out: !q) {
   swa.attention #swa.mask<causal>
       ins(%q, %k, %v : !q, !kv, !kv)
@@ -26,7 +25,7 @@ func.func @long_rows(%q: !q, %k: !kv, %v: !kv, %out: !q) {
 
 !any = memref<?x?x2x512xf32, strided<[?, ?, ?, ?], offset: ?>>
 
-// RUN: %{on-cpu} %s --entry=any_strides --sizes=batch=1,q_len=70,kv_len=70
+// RUN: %{verify} %s --entry=any_strides --sizes=batch=1,q_len=70,kv_len=70
 func.func @any_strides(%q: !any, %k: !any, %v: !any, %out: !any) {
   swa.attention #swa.mask<causal>
       ins(%q, %k, %v : !any, !any, !any)

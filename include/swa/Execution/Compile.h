@@ -24,15 +24,22 @@ namespace mlir::swa {
 /// The chip that is meant when no GPU and no option names one.
 inline constexpr StringLiteral kDefaultChip = "sm_90a";
 
+/// The chip that `SWA_CHIP` names, if it does.
+StringRef getChosenChip(StringRef otherwise = {});
+
 /// Where a function runs.
 struct Target {
   enum class Kind : uint8_t { GPU, Simulator, CPU };
 
-  static llvm::Expected<Target> getGPU(int ordinal);
+  /// Without a `chip`, takes the one that suits the device best.
+  static llvm::Expected<Target> getGPU(int ordinal, StringRef chip = {});
   static Target getSimulator(StringRef chip, SimulatorOptions options = {}) {
     return {Kind::Simulator, chip.str(), nullptr, options};
   }
   static Target getCPU() { return {Kind::CPU, "cpu", nullptr}; }
+
+  /// What `ptxas` assembles for: a GPU's own architecture, whatever its `chip`.
+  std::string getArchitecture() const;
 
   Kind kind;
   /// What the pipelines call it: "sm_90a", or "cpu".
@@ -50,10 +57,12 @@ FailureOr<Cubin> compileToCubin(func::FuncOp func, StringRef chip);
 
 /// The second half of that, for a module that is already PTX. Warns of each of
 /// `Cubin::getSlowdowns`.
-FailureOr<Cubin> assembleKernels(func::FuncOp func, StringRef chip);
+FailureOr<Cubin> assembleKernels(func::FuncOp func, StringRef architecture);
 
-/// The bytes of a `swa::Artifact`.
-FailureOr<std::string> compileToArtifact(func::FuncOp func, StringRef chip);
+/// The bytes of a `swa::Artifact`, for the chip's own `architecture` by
+/// default.
+FailureOr<std::string> compileToArtifact(func::FuncOp func, StringRef chip,
+                                         StringRef architecture = {});
 
 /// Compiles for the GPU or the CPU to bytes, which this build can load later.
 FailureOr<std::string> compileToCode(func::FuncOp func, const Target &target);

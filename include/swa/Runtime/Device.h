@@ -17,8 +17,8 @@ public:
   static Status get(int ordinal, const Device *&device);
 
   const std::string &getName() const { return name; }
-  /// The chip to compile for, such as "sm_90a".
-  const std::string &getChip() const { return chip; }
+  /// The compute capability, times ten.
+  int getCapability() const { return capability; }
   unsigned getMultiprocessors() const { return multiprocessors; }
   size_t getL2Bytes() const { return l2Bytes; }
 
@@ -57,8 +57,8 @@ private:
   Status open(int ordinal);
 
   cuda::Context context = nullptr;
-  std::string name, chip;
-  int multiprocessors = 0, l2Bytes = 0;
+  std::string name;
+  int capability = 0, multiprocessors = 0, l2Bytes = 0;
   void *zeros = nullptr;
 };
 

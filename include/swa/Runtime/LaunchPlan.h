@@ -33,7 +33,8 @@ struct KernelParameter {
   /// The argument of the function that the value comes from.
   unsigned argument;
   /// Dimensions of that argument. A tensor map lists all of them, outermost
-  /// first; the last has stride 1.
+  /// first; the last has stride 1. A pointer with a dimension is read or
+  /// written in chunks of 16 bytes along it, and is checked like a tensor map.
   std::vector<unsigned> dims;
   /// A tensor map's box, in the order of `dims`. Elements outside the array
   /// read as zero.

@@ -106,6 +106,7 @@ static RoleCopy copyIntoDrawingLoop(ImplicitLocOpBuilder &b, GridOp grid,
 ///
 /// If the last round would leave half the blocks or more without a point,
 /// several blocks share each of its points, and each runs some of the members.
+/// Members that fill the rings together cannot sit a point out.
 static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
                              const RingPlan &plan, Value member) {
   Type i32 = b.getI32Type();
@@ -120,7 +121,9 @@ static RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
   Expr lastPlace = getPlace(fullRounds);
   // Trying each number of sharers divides only by constants, which is quicker.
   Expr lastOffset = lastPlace, lastWorkers = zero - 1;
-  int64_t mostSharers = plan.isJoint ? 1 : static_cast<int64_t>(grid.getTeam());
+  int64_t mostSharers = plan.isJoint || !plan.hasProducers
+                            ? 1
+                            : static_cast<int64_t>(grid.getTeam());
   for (int64_t sharers = 2; sharers <= mostSharers; ++sharers) {
     int64_t everyNth = 0;
     for (int64_t bit = 0; bit < static_cast<int64_t>(grid.getTeam());
@@ -175,22 +178,24 @@ static SmallVector<SmallVector<wg::RingOp>> dealRings(const RingPlan &plan,
   return ringsOfProducer;
 }
 
-static LogicalResult assignRoles(GridOp grid) {
+static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
   if (!isa<gpu::GPUFuncOp>(grid->getParentOp()))
     return grid.emitOpError() << "is not in a kernel; expected "
                               << "'swa-outline-grids' to have run";
   ImplicitLocOpBuilder b(grid.getLoc(), grid);
-  FailureOr<RingPlan> plan = RingPlan::create(b, grid);
+  FailureOr<RingPlan> plan = RingPlan::create(b, grid, chip);
   if (failed(plan))
     return failure();
 
   size_t storers = plan->drains.empty() ? 0 : 1;
   auto ringsOfProducer = dealRings(*plan, wg::RolesOp::kMaxProducers - storers);
-  if (ringsOfProducer.size() + storers == 0)
+  if (!plan->hasProducers)
+    ringsOfProducer.clear();
+  else if (ringsOfProducer.size() + storers == 0)
     ringsOfProducer.emplace_back();
 
-  auto roles =
-      wg::RolesOp::create(b, grid.getTeam(), ringsOfProducer.size() + storers);
+  auto roles = wg::RolesOp::create(b, grid.getTeam(), plan->blocks,
+                                   ringsOfProducer.size() + storers);
   auto copyInto = [&](Region &region) -> RoleCopy {
     b.createBlock(&region);
     Value member = wg::isConsumer(&region)
@@ -216,10 +221,16 @@ static LogicalResult assignRoles(GridOp grid) {
 
 namespace {
 struct AssignRoles : swa::impl::AssignRolesPassBase<AssignRoles> {
+  using Base::Base;
+
   void runOnOperation() override {
+    FailureOr<Chip> target = Chip::get(chip, getOperation()->getLoc());
+    if (failed(target))
+      return signalPassFailure();
     SmallVector<GridOp> grids;
     getOperation()->walk([&](GridOp grid) { grids.push_back(grid); });
-    if (llvm::any_of(grids, [](GridOp op) { return failed(assignRoles(op)); }))
+    if (llvm::any_of(
+            grids, [&](GridOp op) { return failed(assignRoles(op, *target)); }))
       signalPassFailure();
   }
 };

@@ -22,8 +22,8 @@ static wg::BufferType getBufferType(Value value) {
 namespace {
 class ConsumerBuilder {
 public:
-  explicit ConsumerBuilder(bool lhsInRegisters)
-      : lhsInRegisters(lhsInRegisters) {}
+  ConsumerBuilder(bool lhsInRegisters, bool usesWgmma)
+      : lhsInRegisters(lhsInRegisters), usesWgmma(usesWgmma) {}
 
   /// Takes `tile` from `ring` instead of loading it.
   Value receive(Value tile, wg::RingOp ring);
@@ -50,6 +50,7 @@ private:
 
   /// Whether a left factor that a loop reuses is read into registers once.
   bool lhsInRegisters;
+  bool usesWgmma;
   /// The types of the left factors that are in registers anyway.
   DenseSet<Type> computedFactors;
   /// The buffers that some block holds; not their slices.
@@ -115,17 +116,17 @@ LogicalResult ConsumerBuilder::convert(DotOp dot) {
   if (!getBufferType(dot.getRhsMutable().get()))
     return dot.emitOpError()
            << "needs its right factor in shared memory; expected a load of "
-              "f16, "
-           << "bf16 or widened fp8, with a multiple of 8 rows of a multiple of "
+           << "f16, bf16, f32 or widened fp8, with a multiple of 8 rows of a "
+              "multiple of "
            << "32 bytes";
   if (dot.getTransposedLhs() && !getBufferType(dot.getLhsMutable().get()))
     return dot.emitOpError()
            << "transposes its left factor; expected a load or a stack";
-  // ptxas 13.0 can overwrite a left factor that waits in registers with another
-  // one of the same shape.
+  // ptxas 13.0 can overwrite a left factor of `wgmma` that waits in registers
+  // with another one of the same shape.
   if (wg::BufferType lhs = getBufferType(dot.getLhsMutable().get());
       lhs && lhsInRegisters && !dot.getTransposedLhs() &&
-      !computedFactors.contains(lhs.getTile()))
+      !(usesWgmma && computedFactors.contains(lhs.getTile())))
     read(dot.getLhsMutable());
   read(dot.getAccMutable());
 
@@ -295,7 +296,10 @@ static void addIdlePath(const RoleCopy &role) {
 LogicalResult swa::buildConsumer(const RoleCopy &role) {
   ScheduleAttr schedule = GridOp(role.grid).getScheduleAttr();
   ConsumerBuilder builder(schedule &&
-                          schedule.getQueryInRegisters().value_or(false));
+                              schedule.getQueryInRegisters().value_or(false),
+                          role.plan.isHopper);
+  if (!role.plan.hasProducers)
+    addOwnCopies(role);
   DenseMap<Value, Value> buffers;
   for (const Fill &fill : role.plan.fills)
     buffers[fill.tile] =
@@ -316,7 +320,7 @@ LogicalResult swa::buildConsumer(const RoleCopy &role) {
     return failure();
   if (failed(builder.synchronize()))
     return failure();
-  if (GridOp(role.grid).getTeam() == 1)
+  if (GridOp(role.grid).getTeam() == 1 || !role.plan.hasProducers)
     return success();
   if (schedule && schedule.getTakeTurns().value_or(false))
     role.block->walk(insertTurns);

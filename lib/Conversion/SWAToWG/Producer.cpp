@@ -133,6 +133,15 @@ void swa::buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings) {
   dropTiles(role.block);
 }
 
+void swa::addOwnCopies(const RoleCopy &role) {
+  for (const Fill &fill : role.plan.fills) {
+    Operation *place = role.copy.lookup(fill.tile).getDefiningOp();
+    ImplicitLocOpBuilder b(place->getLoc(), place);
+    auto getCopy = [&](Operation *load) { return role.copy.lookup(load); };
+    copyLoads(b, llvm::map_to_vector(fill.loads, getCopy), fill.ring);
+  }
+}
+
 /// Receives the next buffer of `ring` for as long as `use` needs it.
 static void withBuffer(ImplicitLocOpBuilder &b, wg::RingOp ring,
                        function_ref<void(Value)> use) {

@@ -58,19 +58,10 @@ static bool fitsBuffer(Value part) {
 
 /// The tile that `load`, if it is one, becomes before any consumer has to
 /// touch it.
-static std::optional<Fill> findFill(Operation *load, GridOp grid) {
+static std::optional<Fill> findFill(Operation *load) {
   if (load->getNumResults() != 1 || !fitsBuffer(load->getResult(0)))
     return std::nullopt;
   Fill fill{load->getResult(0), {load}, nullptr, nullptr, false};
-  // A few f32 are as well read straight into registers. A schedule says that
-  // there are many, and how deep their ring is.
-  if (getTileType(load).getElementType().isF32()) {
-    auto boxed = dyn_cast<LoadOp>(load);
-    if (boxed && grid.getScheduleAttr() &&
-        wg::isCopyable(boxed.getArray().getType(), boxed.getBox()))
-      return fill;
-    return std::nullopt;
-  }
   auto getSoleUser = [&]() -> Operation * {
     return fill.tile.hasOneUse() ? *fill.tile.user_begin() : nullptr;
   };
@@ -86,7 +77,7 @@ static std::optional<Fill> findFill(Operation *load, GridOp grid) {
     fill.loads = llvm::map_to_vector<3>(
         concat.getParts(), [](Value part) { return part.getDefiningOp(); });
   }
-  if (getTileType(load).getElementTypeBitWidth() == 16)
+  if (getTileType(load).getElementTypeBitWidth() >= 16)
     return fill;
   auto widen = dyn_cast_if_present<arith::ExtFOp>(getSoleUser());
   if (!widen || widen->getBlock() != load->getBlock() ||
@@ -104,6 +95,16 @@ static bool stays(Value tile) {
     return (loop && loop.isDefinedOutsideOfLoop(tile)) ||
            (dot && dot.getLhs() == tile) ||
            (isa<SliceOp>(user) && stays(user->getResult(0)));
+  });
+}
+
+/// Whether `tile` could be in registers: it is no right factor, not even in
+/// part or in a loop's next step.
+static bool needsNoBuffer(Value tile) {
+  return llvm::none_of(tile.getUsers(), [&](Operation *user) {
+    auto dot = dyn_cast<DotOp>(user);
+    return dot ? dot.getRhs() == tile || dot.getTransposedLhs()
+               : isa<SliceOp, scf::ForOp, scf::YieldOp>(user);
   });
 }
 
@@ -230,7 +231,17 @@ static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
   return failure(result.wasInterrupted());
 }
 
-FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
+static LogicalResult refuseCooperation(GridOp grid) {
+  WalkResult result = grid.walk([](Operation *op) -> WalkResult {
+    if (isa<AccumulateOp, StackOp>(op))
+      return op->emitOpError() << "needs the Hopper lowering";
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
+                                     const Chip &chip) {
   RingPlan plan;
   if (grid.getTeam() > 1)
     addVarying(grid.getMember(), plan.varying);
@@ -248,7 +259,28 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
   if (ScheduleAttr schedule = grid.getScheduleAttr()) {
     stages = schedule.getStages().value_or(stages);
     ownStages = schedule.getQueryStages().value_or(ownStages);
+    plan.hasProducers = schedule.getProducers().value_or(true);
+    plan.blocks = schedule.getBlocks().value_or(1);
   }
+  bool keepsOwnInRegisters = ownStages == 0, multipliesF32 = false;
+  ownStages = std::max<int64_t>(ownStages, 1);
+  grid.walk([&](DotOp dot) {
+    multipliesF32 |= dot.getRhs().getType().getElementType().isF32();
+  });
+  plan.isHopper = chip.isHopper() && plan.hasProducers && !multipliesF32;
+  auto wantsBuffer = [&](Operation *op) {
+    auto load = dyn_cast<LoadOp>(op);
+    if (!load || !needsNoBuffer(load))
+      return true;
+    if (keepsOwnInRegisters)
+      return false;
+    // A few f32 are as well read straight into registers. A schedule says that
+    // there are many, and how deep their ring is.
+    return !load.getType().getElementType().isF32() ||
+           llvm::any_of(load->getUsers(), llvm::IsaPred<DotOp>) ||
+           (plan.isHopper && grid.getScheduleAttr() &&
+            wg::isCopyable(load.getArray().getType(), load.getBox()));
+  };
 
   auto createRing = [&](ShapedType tile, int64_t stages, bool dealt,
                         bool zeroed) {
@@ -274,8 +306,8 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
   };
 
   grid.walk([&](Operation *load) {
-    std::optional<Fill> fill = findFill(load, grid);
-    if (!fill)
+    std::optional<Fill> fill = findFill(load);
+    if (!fill || (fill->tile == load->getResult(0) && !wantsBuffer(load)))
       return;
     auto tile = cast<ShapedType>(fill->tile.getType());
     bool dealt = llvm::any_of(fill->loads, [&](Operation *part) {
@@ -318,6 +350,19 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid) {
       continue;
     keys.setStages(std::max<uint64_t>(keys.getStages() / 2, 1));
     values.setStages(llvm::divideCeil(values.getStages(), 2));
+  }
+
+  if (!plan.hasProducers &&
+      (takesTurns || llvm::any_of(plan.fills, [](const Fill &fill) {
+         return fill.narrowRing;
+       })))
+    return grid.emitOpError() << "has no 'producers' in its schedule; expected "
+                              << "them for fp8 and for 'take_turns'";
+  // Only the copy engine repays a trip of the results through shared memory.
+  if (!plan.isHopper) {
+    if (failed(refuseCooperation(grid)))
+      return failure();
+    return plan;
   }
 
   ScheduleAttr schedule = grid.getScheduleAttr();

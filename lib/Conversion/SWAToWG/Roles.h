@@ -52,8 +52,14 @@ struct Exchange {
 /// The rings of a grid, and what goes through them.
 struct RingPlan {
   /// Finds the tiles that products read and creates their rings at `b`.
-  static FailureOr<RingPlan> create(ImplicitLocOpBuilder &b, GridOp grid);
+  static FailureOr<RingPlan> create(ImplicitLocOpBuilder &b, GridOp grid,
+                                    const Chip &chip);
 
+  /// Whether the grid takes the Hopper lowering.
+  bool isHopper = true;
+  /// Without producers, the consumers fill the rings themselves.
+  bool hasProducers = true;
+  int64_t blocks = 1;
   /// The rings that producers fill.
   SmallVector<wg::RingOp> rings;
   SmallVector<Fill> fills;
@@ -91,6 +97,9 @@ inline Value getOwnRows(ImplicitLocOpBuilder &b, Value buffer, Value member) {
 
 /// Reduces `role` to filling `rings`.
 void buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings);
+
+/// Has `role` fill every ring, where it would load.
+void addOwnCopies(const RoleCopy &role);
 
 /// Reduces `role` to storing what the consumers leave in rings.
 void buildStorer(const RoleCopy &role);

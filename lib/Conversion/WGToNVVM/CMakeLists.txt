@@ -1,4 +1,7 @@
 swa_add_component(WGToNVVM
+  AmpereCopies.cpp
+  AmpereExpansions.cpp
+  AmpereProducts.cpp
   Arrays.cpp
     Counters.cpp
   DistributeThreads.cpp

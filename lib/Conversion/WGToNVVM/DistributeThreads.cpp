@@ -25,15 +25,17 @@ using namespace mlir::swa;
 // What a kernel may hold
 //===----------------------------------------------------------------------===//
 
-static LogicalResult checkValue(Value value) {
+static LogicalResult checkValue(Value value, bool isAmpere) {
   Type type = value.getType();
   auto tile = dyn_cast<RankedTensorType>(type);
-  if (tile &&
-      (!getFragmentType(tile) || (isa<FloatType>(tile.getElementType()) &&
-                                  tile.getElementTypeBitWidth() == 8)))
+  if (tile && (!getFragmentType(tile) ||
+               (!isAmpere && tile.getDimSize(0) != kWarpgroupRows) ||
+               (isa<FloatType>(tile.getElementType()) &&
+                tile.getElementTypeBitWidth() == 8)))
     return emitError(value.getLoc())
            << "a tile in registers is " << type << "; expected "
-           << kWarpgroupRows << " rows of 1 or a multiple of 8 columns, and no "
+           << kWarpgroupRows << (isAmpere ? " or 128" : "")
+           << " rows of 1 or a multiple of 8 columns, and no "
            << "fp8";
   if (isa<MemRefType>(type))
     return emitError(value.getLoc())
@@ -58,9 +60,10 @@ static bool reducesOnlyToMinima(scf::ParallelOp loop) {
           !loop.walk(writes).wasInterrupted());
 }
 
-static LogicalResult checkOp(Operation *op) {
-  if (llvm::any_of(op->getResults(),
-                   [](Value result) { return failed(checkValue(result)); }))
+static LogicalResult checkOp(Operation *op, bool isAmpere) {
+  if (llvm::any_of(op->getResults(), [&](Value result) {
+        return failed(checkValue(result, isAmpere));
+      }))
     return failure();
   bool makesTile =
       llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
@@ -84,6 +87,12 @@ static LogicalResult checkOp(Operation *op) {
     return op->emitOpError() << "is outside the roles; expected only rings and "
                              << "arithmetic there";
   }
+  auto store = dyn_cast<wg::StoreOp>(op);
+  auto mma = dyn_cast<wg::MmaOp>(op);
+  if (isAmpere &&
+      (isa<wg::SignalOp, wg::WaitForOp>(op) || (store && store.getAdd()) ||
+       (mma && mma.getTransposedLhs())))
+    return op->emitOpError() << "needs the Hopper lowering in this form";
   if (auto dim = dyn_cast<memref::DimOp>(op);
       dim && static_cast<uint64_t>(dim.getConstantIndex().value_or(-1)) >=
                  static_cast<uint64_t>(
@@ -101,6 +110,9 @@ static LogicalResult checkOp(Operation *op) {
 
 /// ptxas must fit each instruction in the registers that a thread starts with.
 static LogicalResult checkRegisters(wg::RolesOp roles, const Chip &chip) {
+  if (roles.getBlocks() > 1)
+    return roles.emitOpError() << "has " << roles.getBlocks()
+                               << " 'blocks'; with 'wgmma', expected 1";
   constexpr int64_t kBesideSums = 30;
   int64_t most = 2 * (chip.getInitialRegisters(roles.getTeam()) - kBesideSums);
   WalkResult result = roles.walk([&](wg::MmaOp mma) -> WalkResult {
@@ -114,7 +126,24 @@ static LogicalResult checkRegisters(wg::RolesOp roles, const Chip &chip) {
   return failure(result.wasInterrupted());
 }
 
-static FailureOr<wg::RolesOp> checkKernel(gpu::GPUFuncOp func) {
+static bool multipliesF32(Operation *func) {
+  return func
+      ->walk([](wg::MmaOp mma) {
+        return mma.getRhs().getType().getTile().getElementType().isF32()
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+static bool takesAmpereLowering(gpu::GPUFuncOp func, const Chip &chip) {
+  return !chip.isHopper() || multipliesF32(func) ||
+         llvm::any_of(func.getOps<wg::RolesOp>(), [](wg::RolesOp roles) {
+           return roles.getProducers().empty();
+         });
+}
+
+static FailureOr<wg::RolesOp> checkKernel(gpu::GPUFuncOp func, bool isAmpere) {
   auto roles = func.getOps<wg::RolesOp>();
   if (!func.isKernel() || !func.getBody().hasOneBlock() || roles.empty())
     return func.emitOpError() << "expected a kernel that ends in 'wg.roles'";
@@ -125,7 +154,8 @@ static FailureOr<wg::RolesOp> checkKernel(gpu::GPUFuncOp func) {
                                 << "memref, an integer, an index or f32";
   }
   if (func.front()
-          .walk([](Operation *op) { return WalkResult(checkOp(op)); })
+          .walk(
+              [&](Operation *op) { return WalkResult(checkOp(op, isAmpere)); })
           .wasInterrupted())
     return failure();
   return *roles.begin();
@@ -231,6 +261,10 @@ static void buildRoles(ImplicitLocOpBuilder &b, Kernel &kernel,
                        const Chip &chip, wg::RolesOp roles,
                        ArrayRef<wg::RingOp> rings) {
   int64_t team = kernel.getTeam();
+  if (roles.getProducers().empty()) {
+    buildConsumers(b, kernel, roles, rings);
+    return roles.erase();
+  }
   Chip::RegisterSplit registers = chip.splitRegisters(team);
   auto branch = scf::IfOp::create(b, kernel.getWarp(b) < 4 * team,
                                   /*withElseRegion=*/true);
@@ -247,6 +281,11 @@ static void buildRoles(ImplicitLocOpBuilder &b, Kernel &kernel,
                                   /*withElseRegion=*/true);
     b.setInsertionPoint(turn.thenYield());
     moveHere(b, role);
+    // A warp outlives the copies that it has started.
+    if (kernel.isAmpere()) {
+      NVVM::CpAsyncCommitGroupOp::create(b);
+      NVVM::CpAsyncWaitGroupOp::create(b, 0);
+    }
     b.setInsertionPoint(turn.elseYield());
   }
   roles.erase();
@@ -323,6 +362,11 @@ static LogicalResult convertBody(LLVM::LLVMFuncOp func, Kernel &kernel) {
   addRowPatterns(kernelPatterns);
   addTilePatterns(kernelPatterns);
   addTransferPatterns(kernelPatterns);
+  if (kernel.isAmpere()) {
+    KernelPatterns instead(patterns, types, kernel, /*benefit=*/2);
+    addAmpereCopyPatterns(instead);
+    addAmpereProductPatterns(instead);
+  }
 
   // Patterns look up the ring or the array behind an operand, so the original
   // ops must stay until the end.
@@ -333,7 +377,8 @@ static LogicalResult convertBody(LLVM::LLVMFuncOp func, Kernel &kernel) {
 }
 
 /// Gives `func` the parameters that its body has asked for, and no others.
-static void finishSignature(LLVM::LLVMFuncOp func, const Kernel &kernel) {
+static void finishSignature(LLVM::LLVMFuncOp func, const Kernel &kernel,
+                            int64_t blocks) {
   constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
   Builder b(func.getContext());
   Block &body = func.front();
@@ -356,18 +401,21 @@ static void finishSignature(LLVM::LLVMFuncOp func, const Kernel &kernel) {
   func->setAttr(
       NVVM::NVVMDialect::getMaxntidAttrName(),
       b.getDenseI32ArrayAttr(static_cast<int32_t>(kernel.getThreads())));
-  // Without this, ptxas ignores `setmaxnreg`.
+  // This bounds the registers; without it, ptxas ignores `setmaxnreg`.
   func->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                b.getI32IntegerAttr(1));
+                b.getI32IntegerAttr(static_cast<int32_t>(blocks)));
 }
 
 static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
                                           const Chip &chip,
                                           LLVM::GlobalOp sharedMemory,
                                           Overlap overlap) {
-  FailureOr<wg::RolesOp> roles = checkKernel(source);
-  if (failed(roles) || failed(checkRegisters(*roles, chip)))
+  bool isAmpere = takesAmpereLowering(source, chip);
+  bool isF32 = multipliesF32(source);
+  FailureOr<wg::RolesOp> roles = checkKernel(source, isAmpere);
+  if (failed(roles) || (!isAmpere && failed(checkRegisters(*roles, chip))))
     return failure();
+  auto blocks = static_cast<int64_t>(roles->getBlocks());
   auto rings = llvm::to_vector(source.getOps<wg::RingOp>());
 
   ImplicitLocOpBuilder b(source.getLoc(), source);
@@ -382,12 +430,13 @@ static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
   LLVM::ReturnOp::create(b, ValueRange());
 
   b.setInsertionPointToStart(&body);
-  Kernel kernel(b, func, *roles, sharedMemory);
-  if (kernel.getSharedBytes() > chip.sharedBytes)
+  Kernel kernel(b, func, *roles, sharedMemory, isAmpere);
+  if (kernel.getSharedBytes() > chip.getSharedBytes(blocks))
     return emitError(func.getLoc())
            << "the kernel needs " << kernel.getSharedBytes() << " bytes of "
-           << "shared memory; expected at most the " << chip.sharedBytes
-           << " of " << chip.name;
+           << "shared memory; expected at most the "
+           << chip.getSharedBytes(blocks) << " of " << chip.name
+           << (blocks > 1 ? " for each of its 'blocks'" : "");
   for (Value argument : llvm::to_vector(body.getArguments()))
     if (!isa<MemRefType>(argument.getType()))
       argument.replaceAllUsesWith(
@@ -408,15 +457,20 @@ static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
     return failure();
   for (wg::RingOp ring : rings)
     ring.erase();
-  b.setInsertionPoint(setupEnd);
-  buildIf(b, equal(kernel.getThread(b), kernel.getThreads() - 1), [&] {
-    for (Value map : kernel.getTensorMaps())
-      NVVM::PrefetchOp::create(b, nullptr, nullptr, map, Value(),
-                               /*tensormap=*/true);
-  });
-  finishSignature(func, kernel);
+  if (isAmpere) {
+    expandForAmpere(func, kernel, chip, isF32);
+  } else {
+    b.setInsertionPoint(setupEnd);
+    buildIf(b, equal(kernel.getThread(b), kernel.getThreads() - 1), [&] {
+      for (Value map : kernel.getTensorMaps())
+        NVVM::PrefetchOp::create(b, nullptr, nullptr, map, Value(),
+                                 /*tensormap=*/true);
+    });
+  }
+  finishSignature(func, kernel, blocks);
   return wg::PlanAttr::get(b.getContext(), kernel.getThreads(),
-                           kernel.getSharedBytes(), kernel.getParameters());
+                           kernel.getSharedBytes(), blocks,
+                           /*overlaps=*/!isAmpere, kernel.getParameters());
 }
 
 static LLVM::GlobalOp declareSharedMemory(gpu::GPUModuleOp module) {

@@ -12,14 +12,16 @@ using wg::ParameterKind;
 static constexpr int64_t kAllLanes = -1;
 
 Kernel::Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func,
-               wg::RolesOp roles, LLVM::GlobalOp sharedMemory)
-    : func(func), team(static_cast<int64_t>(roles.getTeam())) {
+               wg::RolesOp roles, LLVM::GlobalOp sharedMemory, bool isAmpere)
+    : func(func), ampere(isAmpere),
+      team(static_cast<int64_t>(roles.getTeam())) {
   // Idle warps would hold registers that the next kernel needs to start early.
   bool isAlone =
       team == 1 && llvm::all_of(roles.getProducers(), [](Region &role) {
         return role.front().empty();
       });
-  threads = (isAlone ? 1 : team + 1) * kWarpgroupThreads;
+  threads = (isAlone || roles.getProducers().empty() ? team : team + 1) *
+            kWarpgroupThreads;
   roleThreads = team * kWarpgroupThreads +
                 std::ssize(roles.getProducers()) * kWarpThreads;
   Type i32 = b.getI32Type();
@@ -91,6 +93,11 @@ Value Kernel::getPointer(Value array) {
           static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)));
 }
 
+void Kernel::requireAlignment(Value array) {
+  getParameter(ParameterKind::Pointer, array, getPointer(array).getType(),
+               cast<MemRefType>(array.getType()).getRank() - 1);
+}
+
 Expr Kernel::getSize(ImplicitLocOpBuilder &b, Value array, unsigned dim) {
   auto type = cast<MemRefType>(array.getType());
   if (!type.isDynamicDim(dim))
@@ -138,6 +145,7 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
     LLVM::StoreOp::create(b, getI32(b, 0), variable);
     return variable;
   };
+  bool fillsAhead = roles.getProducers().empty();
   auto ringOps = roles->getBlock()->getOps<wg::RingOp>();
   for (wg::RingOp op : ringOps) {
     Ring &ring = rings[op];
@@ -153,13 +161,14 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
     for (Operation *user : op->getUsers()) {
       Region *role = wg::getRole(user);
       int64_t step = op.getDealt() && wg::isConsumer(role) ? team : 1;
-      // A role that fills the ring and reads it moves on only when it reads.
+      // Consumers that exchange tiles move on only when they read.
       seats[user] = isa<wg::AcquireOp>(user)
-                        ? Seat{0, role == cycle[1] ? 0 : step}
+                        ? Seat{0, role == cycle[1] && !fillsAhead ? 0 : step}
                         : Seat{role == cycle[1] ? 1 : 2, step};
     }
-    ring.next = createVariable();
-    ring.phase = createVariable();
+    ring.filling = {createVariable(), createVariable()};
+    ring.reading = fillsAhead ? Ring::Cursor{createVariable(), createVariable()}
+                              : ring.filling;
     ring.ownPhase = createVariable();
   }
   for (wg::RingOp op : ringOps) {
@@ -172,6 +181,13 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
   if (roles.walk([](wg::DrawOp) { return WalkResult::interrupt(); })
           .wasInterrupted())
     drawSlot = allocate(sizeof(int32_t), sizeof(int32_t));
+}
+
+Crew Kernel::getCrew(ImplicitLocOpBuilder &b, Value buffer) const {
+  int64_t count =
+      getRing(buffer.getDefiningOp<wg::AcquireOp>().getRing()).warps.front() *
+      kWarpThreads;
+  return {count, getThread(b) % count};
 }
 
 Expr Kernel::getAddress(ImplicitLocOpBuilder &b, Expr offset) const {
@@ -229,6 +245,11 @@ void swa::buildRolledLoop(ImplicitLocOpBuilder &b, int64_t end, int64_t step,
 
 void swa::syncWarp(ImplicitLocOpBuilder &b) {
   NVVM::SyncWarpOp::create(b, getI32(b, kAllLanes));
+}
+
+Expr swa::ballot(ImplicitLocOpBuilder &b, Expr condition) {
+  return {b, NVVM::VoteSyncOp::create(b, b.getI32Type(), getI32(b, kAllLanes),
+                                      condition, NVVM::VoteSyncKind::ballot)};
 }
 
 Expr swa::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,

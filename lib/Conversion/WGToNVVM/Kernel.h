@@ -23,8 +23,14 @@ struct Ring {
   /// For each role in the cycle, the warps that hold a buffer together.
   SmallVector<int64_t, 3> warps;
   /// Thread-local variables: the next buffer and how often, modulo two, the
-  /// ring has wrapped; and the phase of `ownBarrier`.
-  Value next, phase, ownPhase;
+  /// ring has wrapped.
+  struct Cursor {
+    Value next, phase;
+  };
+  /// They differ only in consumers that have no producers.
+  Cursor filling, reading;
+  /// A thread-local variable: the phase of `ownBarrier`.
+  Value ownPhase;
 };
 
 /// The place of a role in a ring's cycle, and how many buffers it moves on by.
@@ -42,13 +48,22 @@ struct BufferHandle {
   Expr data, ready, done, phase;
 };
 
+/// The threads that fill a buffer together, and this one's number among them.
+struct Crew {
+  int64_t threads;
+  Expr thread;
+};
+
 /// Parameters, shared memory and thread numbers of the kernel being lowered.
 /// Consumer warpgroups come first, then the producers' one.
 class Kernel {
 public:
   /// Starts the prologue of `func`, at the builder's place.
   Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func, wg::RolesOp roles,
-         LLVM::GlobalOp sharedMemory);
+         LLVM::GlobalOp sharedMemory, bool isAmpere);
+
+  /// Which of the two lowerings it takes.
+  bool isAmpere() const { return ampere; }
 
   int64_t getTeam() const { return team; }
   int64_t getThreads() const { return threads; }
@@ -81,6 +96,9 @@ public:
   /// `argument` and `array` are arguments of the `gpu.func`.
   Value getScalar(Value argument);
   Value getPointer(Value array);
+  /// Has the launch check of `array` what a tensor map would: that its rows
+  /// start on multiples of 16 bytes.
+  void requireAlignment(Value array);
   Expr getSize(ImplicitLocOpBuilder &b, Value array, unsigned dim);
   Expr getStride(ImplicitLocOpBuilder &b, Value array, unsigned dim);
   Expr isInside(ImplicitLocOpBuilder &b, Value array, unsigned dim,
@@ -98,6 +116,8 @@ public:
   const Ring &getRing(Value ring) const { return rings.at(ring); }
   /// Of the role in which a `wg.acquire` or a `wg.receive` runs.
   Seat getSeat(Operation *op) const { return seats.at(op); }
+  /// Of the result of a `wg.acquire`.
+  Crew getCrew(ImplicitLocOpBuilder &b, Value buffer) const;
   int64_t getSharedBytes() const { return sharedBytes; }
   /// The offset of the word through which a `wg.draw` reaches all roles.
   int64_t getDrawSlot() const { return drawSlot; }
@@ -115,6 +135,7 @@ private:
   void allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles);
 
   LLVM::LLVMFuncOp func;
+  bool ampere;
   int64_t team, threads, roleThreads;
   Value thread, warp, member, sharedBase;
   SmallVector<wg::ParameterAttr> parameters;
@@ -140,6 +161,8 @@ void buildLoop(ImplicitLocOpBuilder &b, Expr begin, int64_t end, int64_t step,
 void buildRolledLoop(ImplicitLocOpBuilder &b, int64_t end, int64_t step,
                      function_ref<void(Expr)> body);
 void syncWarp(ImplicitLocOpBuilder &b);
+/// A bit for each lane in which `condition` holds.
+Expr ballot(ImplicitLocOpBuilder &b, Expr condition);
 Expr shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,
              Expr lane);
 /// Orders this thread's writes to shared memory before later reads by the copy
@@ -155,6 +178,8 @@ void syncAt(ImplicitLocOpBuilder &b, Expr barrier, int64_t threads);
 /// The address of an element of an argument.
 Value locate(ImplicitLocOpBuilder &b, Kernel &kernel, Value array,
              ArrayRef<Expr> indices);
+/// A global address, so many bytes further.
+Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Expr bytes);
 /// A fragment of 16-bit elements as a vector of `i32`.
 Value toRegisters(ImplicitLocOpBuilder &b, Value fragment);
 /// `count` elements of `vector` from `first` on.
@@ -191,16 +216,18 @@ struct Lowering {
 using Replacement = SmallVector<Value>;
 
 /// Adds the patterns of one kernel, each a function that cannot fail: the
-/// verifiers and the type converter have by then seen to that.
+/// verifiers and the type converter have by then seen to that. A pattern of
+/// greater `benefit` takes the place of another for the same op.
 class KernelPatterns {
 public:
   KernelPatterns(RewritePatternSet &patterns, const TypeConverter &types,
-                 Kernel &kernel)
-      : patterns(patterns), types(types), kernel(kernel) {}
+                 Kernel &kernel, PatternBenefit benefit = 1)
+      : patterns(patterns), types(types), kernel(kernel), benefit(benefit) {}
 
   template <typename... OpTys>
   void add(Replacement (*...lower)(const Lowering &, OpTys)) {
-    (patterns.add<Pattern<OpTys>>(types, patterns.getContext(), kernel, lower),
+    (patterns.add<Pattern<OpTys>>(types, patterns.getContext(), benefit, kernel,
+                                  lower),
      ...);
   }
 
@@ -208,9 +235,9 @@ private:
   template <typename OpTy>
   struct Pattern : ConversionPattern {
     using Function = Replacement (*)(const Lowering &, OpTy);
-    Pattern(const TypeConverter &types, MLIRContext *context, Kernel &kernel,
-            Function lower)
-        : ConversionPattern(types, OpTy::getOperationName(), 1, context),
+    Pattern(const TypeConverter &types, MLIRContext *context,
+            PatternBenefit benefit, Kernel &kernel, Function lower)
+        : ConversionPattern(types, OpTy::getOperationName(), benefit, context),
           kernel(kernel), lower(lower) {}
 
     LogicalResult
@@ -235,13 +262,16 @@ private:
   RewritePatternSet &patterns;
   const TypeConverter &types;
   Kernel &kernel;
+  PatternBenefit benefit;
 };
 
 /// The indices of `row` of the box that `op` accesses, the column's unchanged,
 /// and whether they lie in the box, in the array and within the op's bounds.
+/// The index along `unchecked` is left to the caller.
 template <typename OpTy>
-std::pair<SmallVector<Expr>, Expr> locateRow(const Lowering &l, OpTy op,
-                                             Expr row, size_t rowDims) {
+std::pair<SmallVector<Expr>, Expr>
+locateRow(const Lowering &l, OpTy op, Expr row, size_t rowDims,
+          std::optional<size_t> unchecked = {}) {
   ArrayRef<int64_t> box = op.getBox();
   SmallVector<Expr> indices = l.get(op.getIndices());
   Expr inside = row < ShapedType::getNumElements(box.take_front(rowDims));
@@ -249,6 +279,8 @@ std::pair<SmallVector<Expr>, Expr> locateRow(const Lowering &l, OpTy op,
     Expr &index = indices[dim];
     index = index + row % box[dim];
     row = row / box[dim];
+    if (unchecked == dim)
+      continue;
     inside = inside & l.kernel.isInside(l.b, op.getArray(), dim, index);
     if (op.getDim() == dim)
       inside = inside & (l.get(op.getBegin()) <= index) &
@@ -260,12 +292,41 @@ std::pair<SmallVector<Expr>, Expr> locateRow(const Lowering &l, OpTy op,
 /// The address of `byte` of `row` of `buffer`.
 Value locateInBuffer(const Lowering &l, Value buffer, Expr row, Expr byte);
 
+/// The addresses in a buffer of an access that repeats at constant distances.
+/// The swizzle is an XOR, so it is applied to the lane's place and to each
+/// distance apart, and few registers serve all repeats.
+class LaneAddresses {
+public:
+  /// This lane's first access is at `byte` of `row`, within the first panel.
+  LaneAddresses(const Lowering &l, Value buffer, Expr row, Expr byte);
+
+  /// So much further. Within eight rows and within a panel, the distance must
+  /// have no bit in common with any lane's place.
+  Value at(int64_t rows, int64_t bytes) const;
+
+private:
+  ImplicitLocOpBuilder &b;
+  BufferLayout layout;
+  Expr data, own;
+};
+
+/// Has the buffer's crew copy a box that is not aligned, element by element.
+void copyByLanes(const Lowering &l, wg::CopyOp op);
+
+/// Has the warp store a buffer, chunk by chunk.
+void storeByLanes(const Lowering &l, wg::StoreOp op);
+
+/// Has each lane write its own elements of a tile.
+void writeByLanes(const Lowering &l, wg::WriteOp op);
+
 /// In one lane, starts to copy a box to the rows at `data` of a buffer of
 /// `type`, and has `barrier` wait for it.
 void startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
               ArrayRef<int64_t> box, wg::BufferType type, Expr data,
               Expr barrier);
 
+void addAmpereCopyPatterns(KernelPatterns &patterns);
+void addAmpereProductPatterns(KernelPatterns &patterns);
 void addArrayPatterns(KernelPatterns &patterns);
 void addCounterPatterns(KernelPatterns &patterns);
 void addMaskPatterns(KernelPatterns &patterns);
@@ -275,6 +336,10 @@ void addRowCopyPatterns(KernelPatterns &patterns);
 void addRowPatterns(KernelPatterns &patterns);
 void addTilePatterns(KernelPatterns &patterns);
 void addTransferPatterns(KernelPatterns &patterns);
+
+/// Replaces what the patterns of both lowerings emit, and `chip` may lack.
+void expandForAmpere(LLVM::LLVMFuncOp func, const Kernel &kernel,
+                     const Chip &chip, bool multipliesF32);
 
 /// Initializes the barriers and the zeroed buffers of `rings`, for all threads
 /// that then meet at a barrier.

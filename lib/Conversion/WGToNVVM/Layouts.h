@@ -16,6 +16,10 @@
 // four lanes of a quad. Two 16-bit elements fill a register, and four registers
 // are then just the left factor of a product of 16 terms.
 //
+// `mma.sync` holds a warp's 16 rows in the same way. With it a tile may also
+// have 128 rows: each block of columns then gives a lane four more elements,
+// which lie 64 rows below the first four.
+//
 // In shared memory, a buffer is cut into *panels* of 128, 64 or 32 bytes a row.
 // Within a panel, the number of each 16-byte chunk is XORed with address bits 7
 // and up, so that the same chunk of eight rows falls in eight different banks.
@@ -33,24 +37,38 @@
 
 namespace mlir::swa {
 
+/// How many rows of `tile` each thread has a part of.
+inline int64_t countThreadRows(ShapedType tile) {
+  return 2 * tile.getDimSize(0) / kWarpgroupRows;
+}
+
+/// How far the thread's row with this number lies below its first.
+inline int64_t getRowOffset(int64_t row) {
+  return row / 2 * kWarpgroupRows + row % 2 * 8;
+}
+
 /// What a thread holds of `tile`; null if no layout fits.
 inline VectorType getFragmentType(RankedTensorType tile) {
-  if (tile.getRank() != 2 || tile.getDimSize(0) != kWarpgroupRows)
+  if (tile.getRank() != 2 || !wg::isRegisterHeight(tile.getDimSize(0)))
     return nullptr;
   int64_t columns = tile.getDimSize(1);
   if (columns != 1 && (columns <= 0 || columns % 8 != 0))
     return nullptr;
-  return VectorType::get(columns == 1 ? 2 : columns / 2, tile.getElementType());
+  return VectorType::get(countThreadRows(tile) *
+                             (columns == 1 ? 1 : columns / 4),
+                         tile.getElementType());
 }
 
 /// An element of a thread's vector.
 struct FragmentElement {
-  FragmentElement(VectorType fragment, int64_t index)
-      : half(fragment.getNumElements() == 2 ? index : index / 2 % 2),
-        column(fragment.getNumElements() == 2 ? 0 : index / 4 * 8 + index % 2) {
+  FragmentElement(ShapedType tile, int64_t index) {
+    int64_t rows = countThreadRows(tile);
+    int64_t run = tile.getDimSize(1) == 1 ? 1 : 2;
+    row = index / run % rows;
+    column = index / (run * rows) * 8 + index % run;
   }
-  /// Whether it lies in the thread's first row, or eight rows below.
-  int64_t half;
+  /// Which of the thread's rows it lies in.
+  int64_t row;
   /// How far it lies from the thread's first column.
   int64_t column;
 };
@@ -78,7 +96,8 @@ struct BufferLayout {
   }
 
   /// Where the chunk at `offset` from a multiple of eight rows really lies.
-  Expr swizzle(Expr offset) const {
+  template <typename Int>
+  Int swizzle(Int offset) const {
     return offset ^ ((offset >> 3) & (panelBytes - kChunkBytes));
   }
 

@@ -40,11 +40,11 @@ BoundRange BoundRange::get(Value bound) {
   return {choose(lhs.least, rhs.least), choose(lhs.greatest, rhs.greatest)};
 }
 
-static Expr getRowBound(const Lowering &l, Value bound, int64_t half) {
-  return {l.b, vector::ExtractOp::create(l.b, l.get(bound), half)};
+static Expr getRowBound(const Lowering &l, Value bound, int64_t row) {
+  return {l.b, vector::ExtractOp::create(l.b, l.get(bound), row)};
 }
 
-/// Each of a thread's four places in a block of columns gets a word, with a bit
+/// Each of a thread's places in a block of columns gets a word, with a bit
 /// for each block. A score then costs one select, however many intervals there
 /// are: ptxas turns bits that are tested in order into seven predicates at
 /// once.
@@ -52,19 +52,19 @@ static void maskByWords(const Lowering &l, MaskOp op,
                         MutableArrayRef<Value> scores) {
   constexpr int64_t kWordBlocks = 32;
   ImplicitLocOpBuilder &b = l.b;
-  VectorType fragment = l.getFragment(op);
-  int64_t places = std::min<int64_t>(4, fragment.getNumElements());
-  Expr threadColumn = places == 4 ? l.kernel.getColumn(b) : getI32(b, 0);
+  bool isOneColumn = op.getType().getDimSize(1) == 1;
+  int64_t places = countThreadRows(op.getType()) * (isOneColumn ? 1 : 2);
+  Expr threadColumn = isOneColumn ? getI32(b, 0) : l.kernel.getColumn(b);
 
   for (int64_t first = 0; first < std::ssize(scores); ++first) {
     if (first % (places * kWordBlocks) >= places)
       continue;
-    FragmentElement element(fragment, first);
+    FragmentElement element(op.getType(), first);
     int64_t wordColumn = element.column / 8 * 8;
     // The bits of the blocks in which the place lies at or after `bound`. The
     // two places of a row share the clamping.
     auto getBitsFrom = [&](Value bound) {
-      Expr start = getRowBound(l, bound, element.half);
+      Expr start = getRowBound(l, bound, element.row);
       Expr origin = threadColumn + (wordColumn - 7);
       Expr columns = min(max(start, origin + 7) - origin, 8 * kWordBlocks + 8);
       Expr blocks = (columns - element.column % 8) >> 3;
@@ -88,14 +88,13 @@ static void maskByComparing(const Lowering &l, MaskOp op,
   Expr threadColumn = l.kernel.getColumn(b);
   Expr no = Expr::constant(b, b.getI1Type(), 0), yes = no ^ 1;
   for (auto [index, score] : llvm::enumerate(scores)) {
-    FragmentElement element(l.getFragment(op), static_cast<int64_t>(index));
+    FragmentElement element(op.getType(), static_cast<int64_t>(index));
     int64_t block = element.column / kBlockColumns * kBlockColumns;
     auto isBefore = [&](Value bound) {
       BoundRange range = BoundRange::get(bound);
       if (range.greatest <= block || block + kBlockColumns <= range.least)
         return range.greatest <= block ? no : yes;
-      return element.column <
-             getRowBound(l, bound, element.half) - threadColumn;
+      return element.column < getRowBound(l, bound, element.row) - threadColumn;
     };
     Expr isVisible = no;
     for (auto [begin, end] : llvm::zip_equal(op.getBegins(), op.getEnds()))

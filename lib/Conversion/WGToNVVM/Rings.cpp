@@ -51,8 +51,9 @@ void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
 void swa::buildFirstDeal(ImplicitLocOpBuilder &b, Kernel &kernel,
                          ArrayRef<wg::RingOp> rings) {
   for (wg::RingOp op : rings)
-    if (op.getDealt())
-      LLVM::StoreOp::create(b, kernel.getMember(b), kernel.getRing(op).next);
+    if (const Ring &ring = kernel.getRing(op); op.getDealt())
+      for (Ring::Cursor cursor : {ring.filling, ring.reading})
+        LLVM::StoreOp::create(b, kernel.getMember(b), cursor.next);
 }
 
 /// The ring's next buffer for the role of `op`, which then moves on.
@@ -60,16 +61,17 @@ static Replacement advance(const Lowering &l, Operation *op) {
   ImplicitLocOpBuilder &b = l.b;
   const Ring &ring = l.kernel.getRing(op->getOperand(0));
   auto [seat, step] = l.kernel.getSeat(op);
-  Expr index(b, LLVM::LoadOp::create(b, b.getI32Type(), ring.next));
-  Expr phase(b, LLVM::LoadOp::create(b, b.getI32Type(), ring.phase));
+  Ring::Cursor cursor = seat == 0 ? ring.filling : ring.reading;
+  Expr index(b, LLVM::LoadOp::create(b, b.getI32Type(), cursor.next));
+  Expr phase(b, LLVM::LoadOp::create(b, b.getI32Type(), cursor.phase));
   if (step == ring.buffers) {
-    LLVM::StoreOp::create(b, phase ^ 1, ring.phase);
+    LLVM::StoreOp::create(b, phase ^ 1, cursor.phase);
   } else {
     Expr wraps = ring.buffers - step <= index;
     LLVM::StoreOp::create(
         b, index + select(wraps, getI32(b, step - ring.buffers), step),
-        ring.next);
-    LLVM::StoreOp::create(b, select(wraps, phase ^ 1, phase), ring.phase);
+        cursor.next);
+    LLVM::StoreOp::create(b, select(wraps, phase ^ 1, phase), cursor.phase);
   }
   return {l.kernel.getAddress(b, index * ring.bufferBytes + ring.data),
           l.kernel.getAddress(b, getBarrier(ring, index, seat)),
@@ -96,7 +98,11 @@ static Replacement lowerWait(const Lowering &l, wg::WaitOp op) {
 
 template <typename OpTy>
 static Replacement lowerPassOn(const Lowering &l, OpTy op) {
-  arrive(l.b, l.getBuffer(op.getBuffer()).done);
+  Expr barrier = l.getBuffer(op.getBuffer()).done;
+  // Each lane keeps the phase open until its own copies have landed.
+  if (std::is_same_v<OpTy, wg::PublishOp> && l.kernel.isAmpere())
+    NVVM::CpAsyncMBarrierArriveOp::create(l.b, Kernel::toPointer(l.b, barrier));
+  arrive(l.b, barrier);
   return {};
 }
 

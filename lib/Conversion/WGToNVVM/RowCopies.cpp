@@ -15,7 +15,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernel.h"
+#include "RowCopies.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -28,26 +28,12 @@ static constexpr std::array<int64_t, 3> kBoxRows = {kChunkRows, 4, 1};
 /// The copy engine writes to multiples of this many bytes.
 static constexpr int64_t kBoxAlignment = 128;
 
-static Expr ballot(ImplicitLocOpBuilder &b, Expr condition) {
-  return {b, NVVM::VoteSyncOp::create(b, b.getI32Type(), getI32(b, -1),
-                                      condition, NVVM::VoteSyncKind::ballot)};
-}
-
 static Expr countTrailingZeros(ImplicitLocOpBuilder &b, Expr bits) {
   return {b, LLVM::CountTrailingZerosOp::create(b, b.getI32Type(), bits,
                                                 /*is_zero_poison=*/false)};
 }
 
 namespace {
-/// The row of one lane.
-struct LaneRow {
-  Expr row, page, slot;
-  /// How many rows from this one on are known to be like it.
-  Expr run;
-  /// Whether the tile has the row, wants it, and finds it in the array.
-  Expr exists, isWanted, isInside;
-};
-
 /// The place of a lane in its run, and the run's rows.
 struct Run {
   Expr offset, length;
@@ -122,8 +108,7 @@ static Expr startBoxes(const Lowering &l, wg::CopyRowsOp op,
   return isUsable & (run.offset < covered);
 }
 
-/// Writes a row that no box holds: zeros, NaN, or what is in the array.
-static void writeRow(const Lowering &l, wg::CopyRowsOp op, const LaneRow &own) {
+void swa::writeRow(const Lowering &l, wg::CopyRowsOp op, const LaneRow &own) {
   ImplicitLocOpBuilder &b = l.b;
   wg::BufferType type = op.getBuffer().getType();
   // All ones is a NaN in every float type.
@@ -138,12 +123,15 @@ static void writeRow(const Lowering &l, wg::CopyRowsOp op, const LaneRow &own) {
           b, filler, Kernel::toPointer(b, data + (first ^ byte)), kChunkBytes);
   });
 
-  if (canCopy(op, 1))
+  // The copy engine has brought every row that is in the array.
+  if (!l.kernel.isAmpere() && canCopy(op, 1))
     return;
   bool isCopyable = wg::isCopyable(op.getArray().getType(), getBox(op, 1));
   // Rows are a multiple of eight elements, which are aligned if a box is.
   int64_t elementBytes = type.getRowBytes() / type.getColumns();
-  int64_t step = isCopyable ? 8 : 1, bytes = step * elementBytes;
+  int64_t step =
+              isCopyable ? std::min<int64_t>(8, kChunkBytes / elementBytes) : 1,
+          bytes = step * elementBytes;
   auto piece = VectorType::get(step, b.getIntegerType(8 * elementBytes));
   buildRolledLoop(b, type.getColumns(), step, [&](Expr column) {
     Expr source = l.get(op.getColumn()) + column;
@@ -168,9 +156,8 @@ static void copyRuns(const Lowering &l, wg::CopyRowsOp op, const LaneRow &own) {
   syncWarp(l.b);
 }
 
-/// Runs the program of `row`, if that `exists`.
-static LaneRow findRow(const Lowering &l, wg::CopyRowsOp op, Expr row,
-                       Expr exists) {
+LaneRow swa::findRow(const Lowering &l, wg::CopyRowsOp op, Expr row,
+                     Expr exists) {
   ImplicitLocOpBuilder &b = l.b;
   SmallVector<Value> place = inlineRowProgram(b, op, select(exists, row, 0));
   Expr isWanted(b, place[0]), page(b, place[1]), slot(b, place[2]);

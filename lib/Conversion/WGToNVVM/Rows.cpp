@@ -12,9 +12,10 @@ using namespace mlir::swa;
 
 static Replacement lowerTabulate(const Lowering &l, TabulateOp op) {
   SmallVector<Value, 2> values;
-  for (int64_t half = 0; half < 2; ++half)
+  for (int64_t row : llvm::seq(countThreadRows(op.getType())))
     values.push_back(
-        inlineRowProgram(l.b, op, l.kernel.getRow(l.b) + 8 * half).front());
+        inlineRowProgram(l.b, op, l.kernel.getRow(l.b) + getRowOffset(row))
+            .front());
   return {vector::FromElementsOp::create(l.b, l.getFragment(op), values)};
 }
 

@@ -10,23 +10,28 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-/// A constant vector with `entry` of each element of `fragment`.
-static Expr tabulate(ImplicitLocOpBuilder &b, VectorType fragment,
+/// `entry` of each element that a thread holds of `tile`.
+static SmallVector<int64_t>
+listElements(RankedTensorType tile,
+             function_ref<int64_t(FragmentElement)> entry) {
+  return llvm::map_to_vector(
+      llvm::seq(getFragmentType(tile).getNumElements()),
+      [&](int64_t index) { return entry({tile, index}); });
+}
+
+/// The same as a constant vector.
+static Expr tabulate(ImplicitLocOpBuilder &b, RankedTensorType tile,
                      function_ref<int64_t(FragmentElement)> entry) {
-  auto entries = llvm::map_to_vector(
-      llvm::seq(fragment.getNumElements()), [&](int64_t index) {
-        return static_cast<int32_t>(entry({fragment, index}));
-      });
+  auto entries = llvm::to_vector_of<int32_t>(listElements(tile, entry));
   return {b, arith::ConstantOp::create(b, b.getI32VectorAttr(entries))};
 }
 
-/// Repeats a vector with a value for each of the thread's two rows.
+/// Repeats a vector with a value for each of the thread's rows.
 static Expr spreadRows(ImplicitLocOpBuilder &b, Value rows,
-                       VectorType fragment) {
-  auto halves = llvm::map_to_vector(
-      llvm::seq(fragment.getNumElements()),
-      [&](int64_t index) { return FragmentElement(fragment, index).half; });
-  return {b, b.createOrFold<vector::ShuffleOp>(rows, rows, halves)};
+                       RankedTensorType tile) {
+  auto getRow = [](FragmentElement element) { return element.row; };
+  return {b, b.createOrFold<vector::ShuffleOp>(rows, rows,
+                                               listElements(tile, getRow))};
 }
 
 static Replacement lowerConstant(const Lowering &l, arith::ConstantOp op) {
@@ -37,12 +42,13 @@ static Replacement lowerConstant(const Lowering &l, arith::ConstantOp op) {
 
 static Replacement lowerRowIndex(const Lowering &l, RowIndexOp op) {
   return {l.kernel.getRow(l.b) +
-          tabulate(l.b, l.getFragment(op),
-                   [](FragmentElement element) { return 8 * element.half; })};
+          tabulate(l.b, op.getType(), [](FragmentElement element) {
+            return getRowOffset(element.row);
+          })};
 }
 
 static Replacement lowerColumnIndex(const Lowering &l, ColumnIndexOp op) {
-  Expr offsets = tabulate(l.b, l.getFragment(op), [](FragmentElement element) {
+  Expr offsets = tabulate(l.b, op.getType(), [](FragmentElement element) {
     return element.column;
   });
   // The lanes of a quad hold the same single column.
@@ -53,7 +59,7 @@ static Replacement lowerColumnIndex(const Lowering &l, ColumnIndexOp op) {
 static Replacement lowerBroadcast(const Lowering &l, BroadcastOp op) {
   Expr source = l.get(op.getSource());
   if (isa<VectorType>(source.getType()))
-    return {spreadRows(l.b, source, l.getFragment(op))};
+    return {spreadRows(l.b, source, op.getType())};
   return {source.broadcastTo(l.getFragment(op))};
 }
 
@@ -69,7 +75,7 @@ static Replacement lowerReduce(const Lowering &l, ReduceOp op) {
     return {source};
 
   // Whole blocks of columns combine within the thread.
-  int64_t width = std::max<int64_t>(wanted, 4);
+  int64_t width = std::max(wanted, 2 * countThreadRows(op.getType()));
   Expr folded(b, extractRun(b, source, 0, width));
   for (int64_t first = width; first < elements; first += width)
     folded = combine(folded, {b, extractRun(b, source, first, width)});
@@ -81,10 +87,10 @@ static Replacement lowerReduce(const Lowering &l, ReduceOp op) {
     return {folded};
 
   // Then the thread's two columns, and the four lanes of the quad.
-  auto four = vector::ToElementsOp::create(b, folded).getElements();
+  auto block = vector::ToElementsOp::create(b, folded).getElements();
   SmallVector<Value, 2> rows;
-  for (int64_t half = 0; half < 2; ++half) {
-    Expr row = combine({b, four[2 * half]}, {b, four[2 * half + 1]});
+  for (int64_t first = 0; first < width; first += 2) {
+    Expr row = combine({b, block[first]}, {b, block[first + 1]});
     for (int64_t distance : {1, 2})
       row = combine(row, shuffle(b, NVVM::ShflKind::bfly, row, distance));
     rows.push_back(row);

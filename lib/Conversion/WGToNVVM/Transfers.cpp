@@ -26,25 +26,21 @@ static void forEachPanel(const Lowering &l, Value array, ArrayRef<Expr> indices,
   }
 }
 
-/// Shares the first `rows` of a buffer, in pieces, among the warp's lanes.
+/// Shares the first `rows` of a buffer, in pieces, among `crew`.
 /// All lanes take every step: after a loop that they leave apart, ptxas no
 /// longer trusts the producer's scalars to be uniform.
-static void forEachPiece(const Lowering &l, int64_t rows, wg::BufferType type,
-                         int64_t pieceBytes, bool isRare,
+static void forEachPiece(const Lowering &l, Crew crew, int64_t rows,
+                         wg::BufferType type, int64_t pieceBytes,
                          function_ref<void(Expr row, Expr byte)> visit) {
-  int64_t stepBytes = kWarpThreads * pieceBytes;
+  int64_t stepBytes = crew.threads * pieceBytes;
   ImplicitLocOpBuilder &b = l.b;
   int64_t rowBytes = type.getRowBytes(), bytes = rows * rowBytes;
-  auto step = [&](Expr first) {
-    Expr byte = first + l.kernel.getLane(b) * pieceBytes;
+  buildRolledLoop(b, bytes, stepBytes, [&](Expr first) {
+    Expr byte = first + crew.thread * pieceBytes;
     if (bytes % stepBytes != 0)
       b.setInsertionPoint(scf::IfOp::create(b, byte < bytes).thenYield());
     visit(byte / rowBytes, byte % rowBytes);
-  };
-  if (isRare)
-    buildRolledLoop(b, bytes, stepBytes, step);
-  else
-    buildLoop(b, getI32(b, 0), bytes, stepBytes, step);
+  });
 }
 
 Value swa::locateInBuffer(const Lowering &l, Value buffer, Expr row,
@@ -53,6 +49,18 @@ Value swa::locateInBuffer(const Lowering &l, Value buffer, Expr row,
   return Kernel::toPointer(l.b,
                            l.getBuffer(buffer).data +
                                layout.swizzle(layout.getOffset(row, byte)));
+}
+
+LaneAddresses::LaneAddresses(const Lowering &l, Value buffer, Expr row,
+                             Expr byte)
+    : b(l.b), layout(cast<wg::BufferType>(buffer.getType())),
+      data(l.getBuffer(buffer).data),
+      own(layout.swizzle(row * layout.panelBytes + byte)) {}
+
+Value LaneAddresses::at(int64_t rows, int64_t bytes) const {
+  int64_t near = layout.getOffset(rows % 8, bytes % layout.panelBytes);
+  return Kernel::toPointer(b, data + (own ^ layout.swizzle(near)) +
+                                  (layout.getOffset(rows, bytes) - near));
 }
 
 //===----------------------------------------------------------------------===//
@@ -93,15 +101,15 @@ static void startCopy(const Lowering &l, wg::CopyOp op, Expr data,
   });
 }
 
-static void copyByLanes(const Lowering &l, wg::CopyOp op) {
+void swa::copyByLanes(const Lowering &l, wg::CopyOp op) {
   ImplicitLocOpBuilder &b = l.b;
   wg::BufferType type = op.getBuffer().getType();
   size_t rowDims = op.getBox().size() - 1;
   int64_t elementBytes = type.getRowBytes() / type.getColumns();
   Type bits = b.getIntegerType(8 * elementBytes);
   forEachPiece(
-      l, wg::countRows(op.getBox()), type, elementBytes, /*isRare=*/true,
-      [&](Expr row, Expr byte) {
+      l, l.kernel.getCrew(b, op.getBuffer()), wg::countRows(op.getBox()), type,
+      elementBytes, [&](Expr row, Expr byte) {
         auto [indices, inside] = locateRow(l, op, row, rowDims);
         indices.back() = indices.back() + byte / elementBytes;
         Value target =
@@ -158,8 +166,9 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
     waitForPhase(b, ownBarrier, phase);
 
     int64_t rowsPerIndex = wg::countRows(op.getBox().drop_front(*dim + 1));
-    forEachPiece(l, wg::countRows(op.getBox()), op.getBuffer().getType(),
-                 kChunkBytes, /*isRare=*/true, [&](Expr row, Expr byte) {
+    forEachPiece(l, l.kernel.getCrew(b, op.getBuffer()),
+                 wg::countRows(op.getBox()), op.getBuffer().getType(),
+                 kChunkBytes, [&](Expr row, Expr byte) {
                    Expr index = first + row / rowsPerIndex % count;
                    // Whole rows are cleared, so the swizzle does not matter.
                    buildIf(b, (index < begin) | (end <= index), [&] {
@@ -376,7 +385,9 @@ static Replacement lowerWrite(const Lowering &l, wg::WriteOp op) {
   else if (!slice && !op.getBuffer().getDefiningOp<wg::AcquireOp>())
     syncAt(b, l.kernel.getWarpgroupBarrier(l.kernel.getMember(b)),
            kWarpgroupThreads);
-  if (op.getTile().getType().getElementType().isF32())
+  if (l.kernel.isAmpere())
+    writeByLanes(l, op);
+  else if (op.getTile().getType().getElementType().isF32())
     writePairs(l, op);
   else
     writeMatrices(l, op);
@@ -416,29 +427,29 @@ static void storeByEngine(const Lowering &l, wg::StoreOp op) {
 }
 
 /// The copy engine needs the same alignment, so whole chunks can be stored.
-static void storeByLanes(const Lowering &l, wg::StoreOp op) {
+void swa::storeByLanes(const Lowering &l, wg::StoreOp op) {
   ImplicitLocOpBuilder &b = l.b;
   wg::BufferType type = op.getBuffer().getType();
   size_t rowDims = op.getBox().size() - 1;
   int64_t elementBytes = type.getRowBytes() / type.getColumns();
-  forEachPiece(l, wg::countRows(op.getBox()), type, kChunkBytes,
-               /*isRare=*/true, [&](Expr row, Expr byte) {
-                 auto [indices, inside] = locateRow(l, op, row, rowDims);
-                 indices.back() = indices.back() + byte / elementBytes;
-                 buildIf(b,
-                         inside & l.kernel.isInside(b, op.getArray(), rowDims,
-                                                    indices.back()),
-                         [&] {
-                           Value chunk = LLVM::LoadOp::create(
-                               b, VectorType::get(4, b.getI32Type()),
-                               locateInBuffer(l, op.getBuffer(), row, byte),
-                               kChunkBytes);
-                           LLVM::StoreOp::create(
-                               b, chunk,
-                               locate(b, l.kernel, op.getArray(), indices),
-                               kChunkBytes);
-                         });
-               });
+  forEachPiece(
+      l, {kWarpThreads, l.kernel.getLane(b)}, wg::countRows(op.getBox()), type,
+      kChunkBytes, [&](Expr row, Expr byte) {
+        auto [indices, inside] = locateRow(l, op, row, rowDims);
+        indices.back() = indices.back() + byte / elementBytes;
+        buildIf(
+            b,
+            inside &
+                l.kernel.isInside(b, op.getArray(), rowDims, indices.back()),
+            [&] {
+              Value chunk = LLVM::LoadOp::create(
+                  b, VectorType::get(4, b.getI32Type()),
+                  locateInBuffer(l, op.getBuffer(), row, byte), kChunkBytes);
+              LLVM::StoreOp::create(b, chunk,
+                                    locate(b, l.kernel, op.getArray(), indices),
+                                    kChunkBytes);
+            });
+      });
   syncWarp(b);
 }
 

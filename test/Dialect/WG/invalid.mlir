@@ -300,7 +300,7 @@ gpu.module @m {
   gpu.func @mixed_factors(%t: tensor<64x64xbf16>, %b: !wg.buffer<tensor<64x64xf16> of 64>) kernel {
     wg.roles producers {
     } consumers 1 {
-      // expected-error @below {{expected 16-bit factors of one type and an f32 tile}}
+      // expected-error @below {{expected 16- or 32-bit factors of one type and an f32 tile}}
       %f = wg.mma %t, %b : tensor<64x64xbf16>, !wg.buffer<tensor<64x64xf16> of 64> -> !wg.future<tensor<64x64xf32>>
     }
     gpu.return
@@ -313,7 +313,7 @@ gpu.module @m {
   gpu.func @short_product(%t: tensor<32x64xf16>, %b: !wg.buffer<tensor<64x64xf16> of 64>) kernel {
     wg.roles producers {
     } consumers 1 {
-      // expected-error @below {{expected 64 rows, a multiple of 16 terms and at most 256 columns}}
+      // expected-error @below {{expected 64 or 128 rows, a multiple of 16 terms and at most 256 columns}}
       %f = wg.mma %t, %b : tensor<32x64xf16>, !wg.buffer<tensor<64x64xf16> of 64> -> !wg.future<tensor<32x64xf32>>
     }
     gpu.return

@@ -2,7 +2,8 @@
 //
 // Built as `libcuda.so.1`, for tests of what the runtime asks of a driver.
 // Device memory is host memory, and a launch is a line of text. MOCK_CUDA in
-// the environment picks a fault: "old", "ampere", "full" or "hang".
+// the environment picks a fault: "old", "full" or "hang". MOCK_CAPABILITY is
+// the compute capability, times ten.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 using namespace swa::cuda;
@@ -44,8 +46,11 @@ int cuDeviceGetName(char *name, int size, int) {
 }
 
 int cuDeviceGetAttribute(int *value, int attribute, int) {
+  const char *chosen = std::getenv("MOCK_CAPABILITY");
+  int capability = chosen ? std::stoi(chosen) : 90;
   *value = attribute == kDeviceMultiprocessors   ? 7
-           : attribute == kDeviceCapabilityMajor ? (hasFault("ampere") ? 8 : 9)
+           : attribute == kDeviceCapabilityMajor ? capability / 10
+           : attribute == kDeviceCapabilityMinor ? capability % 10
                                                  : 0;
   return 0;
 }

@@ -19,14 +19,18 @@ def OutlineGridsPass : Pass<"swa-outline-grids", "::mlir::ModuleOp"> {
 def AssignRolesPass : Pass<"swa-assign-roles"> {
   let summary = "Lower a kernel's grid to producers and consumers";
   let description = [{
-    Expects outlined grids of 64-row tiles, without softmax ops. Each block
+    Expects outlined grids without softmax ops. Each block
     loops over its share of the grid. Producers load the factors of products
     into rings, and one consumer warpgroup for each member of the team does all
     else. Every product is awaited at once, and with `take_turns` the members
     start theirs in turn. Fails if control flow around a load
     or a product depends on the member, or if the right factor of a product is
     not a loaded tile.
+
+    Under a schedule without `producers`, the consumers copy each tile just
+    before they receive it.
   }];
+  let options = [SWA_ChipOption];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
     "::mlir::wg::WGDialect"
@@ -40,6 +44,10 @@ def DistributeThreadsPass : Pass<"swa-distribute-threads", "::mlir::ModuleOp"> {
     its launches their plan. A tile becomes the vector that one thread holds of
     it, and a ring becomes shared memory with two barriers for each buffer.
     Fails if the kernel needs more shared memory than the chip has.
+
+    Copies and products become TMA and `wgmma` on Hopper. They become
+    `cp.async`, `ldmatrix` and `mma.sync` on the other chips, and in a kernel
+    that has no producers or multiplies f32.
   }];
   let options = [SWA_ChipOption];
   let dependentDialects = [

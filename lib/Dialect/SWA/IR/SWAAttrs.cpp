@@ -148,7 +148,8 @@ LogicalResult ScheduleAttr::verify(
     std::optional<int64_t> stages, std::optional<int64_t> queryStages,
     std::optional<bool> /*stagger*/, std::optional<bool> /*overlap*/,
     std::optional<bool> /*takeTurns*/, std::optional<bool> /*queryInRegisters*/,
-    std::optional<bool> /*inPlace*/) {
+    std::optional<bool> /*inPlace*/, std::optional<bool> /*producers*/,
+    std::optional<int64_t> blocks) {
   struct Rule {
     StringRef name;
     std::optional<int64_t> value;
@@ -160,7 +161,10 @@ LogicalResult ScheduleAttr::verify(
         Rule{"edge_tile", edgeTile, 16, 256},
         Rule{"value_tile", valueTile, 16, kMaxHeadSize},
         Rule{"stages", stages, 1, 16},
-        Rule{"query_stages", queryStages, 1, 8}}) {
+        // Zero is allowed too: a member's own tiles then stay in registers.
+        Rule{"query_stages", queryStages == 0 ? std::nullopt : queryStages, 1,
+             8},
+        Rule{"blocks", blocks, 1, 4}}) {
     if (!value || (*value >= step && *value <= most && *value % step == 0))
       continue;
     return emitError() << "'" << name << "' is " << *value << "; expected "

@@ -35,7 +35,7 @@ bool swa::makesStatisticsApart(AttentionBackwardOp op) {
 
 Schedule swa::getStatisticsSchedule(Schedule queries) {
   queries.team = 1;
-  queries.stages = 6;
+  queries.stages = queries.producers ? 6 : 2;
   queries.inPlace = false;
   return queries;
 }
@@ -68,7 +68,7 @@ Schedule swa::getSharedKeySchedule(AttentionBackwardOp op, Schedule keys) {
     keys.stages =
         min(keys.stages * keys.team * getTilesPerStep(op), kMaxStages);
   keys.team = 1;
-  keys.queryStages = 1;
+  keys.queryStages = min(keys.queryStages, 1);
   keys.inPlace = false;
   return keys;
 }

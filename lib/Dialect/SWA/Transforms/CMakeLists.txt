@@ -1,5 +1,6 @@
 swa_add_component(SWATransforms
   Cache.cpp
+  AmpereSchedule.cpp
   BackwardSchedule.cpp
   ChooseSchedule.cpp
   CostModel.cpp

@@ -1,6 +1,7 @@
 //===- ChooseSchedule.cpp - Complete the schedule of each whole op --------===//
 
-#include "swa/Dialect/SWA/Transforms/BackwardSchedule.h"
+#include "AmpereSchedule.h"
+
 #include "swa/Dialect/SWA/Transforms/Passes.h"
 
 namespace mlir::swa {
@@ -18,6 +19,8 @@ static FailureOr<Schedule> choose(OpTy op, StringRef target) {
   FailureOr<Chip> chip = Chip::get(target, op.getLoc());
   if (failed(chip))
     return failure();
+  if (takesAmpereSchedule(op, *chip))
+    return chooseForAmpere(op, *chip);
   return chooseForGPU(op, *chip);
 }
 
@@ -28,6 +31,8 @@ static FailureOr<BackwardSchedule> choose(AttentionBackwardOp op,
   FailureOr<Chip> chip = Chip::get(target, op.getLoc());
   if (failed(chip))
     return failure();
+  if (takesAmpereSchedule(op, *chip))
+    return chooseForAmpere(op, *chip);
   return chooseBackwardForGPU(op, *chip);
 }
 

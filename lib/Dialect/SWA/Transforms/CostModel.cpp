@@ -43,15 +43,9 @@ public:
   double getCycles(const Schedule &s) const;
 
 private:
-  /// What a team visits far from the ends of a sequence.
-  struct Work {
-    /// Tiles, keys that each member multiplies and masks, and keys loaded.
-    double steps, keys, maskedKeys, loadedKeys;
-  };
-  Work getWork(const Schedule &s) const;
   int64_t countPoints(const Schedule &s) const;
   /// The price of one point of the grid, if `members` of the team work on it.
-  double getPointCycles(const Schedule &s, const Work &work,
+  double getPointCycles(const Schedule &s, const SweepWork &work,
                         double members) const;
 
   const Chip &chip;
@@ -90,7 +84,9 @@ int64_t CostModel::countStages(const Schedule &s) const {
   return max(spare, 0) / (2 * stageElements);
 }
 
-CostModel::Work CostModel::getWork(const Schedule &s) const {
+SweepWork swa::getWork(const Schedule &s, const HeadMask<int64_t> &mask,
+                       std::optional<int64_t> expectedQueries,
+                       bool hasAnchors) {
   // A band that the mask leaves open is priced at about as many keys as there
   // are queries, and its last tile as half full.
   constexpr int64_t kOpenBand = 4096, kLeastOpenBand = 512;
@@ -127,7 +123,7 @@ CostModel::Work CostModel::getWork(const Schedule &s) const {
           shape.getLoadedEdgeKeys() + tiles * s.keyTile};
 }
 
-double CostModel::getPointCycles(const Schedule &s, const Work &work,
+double CostModel::getPointCycles(const Schedule &s, const SweepWork &work,
                                  double members) const {
   auto [steps, keys, maskedKeys, loadedKeys] = work;
   double rows = members * s.queryTile, rowBytes = 2.0 * (dim + s.valueTile);
@@ -180,7 +176,7 @@ double CostModel::getCycles(const Schedule &s) const {
   int64_t rounds = points / chip.multiprocessors;
   int64_t rest = points % chip.multiprocessors;
 
-  Work work = getWork(s);
+  SweepWork work = getWork(s, mask, expectedQueries, hasAnchors);
   double cycles = rounds * getPointCycles(s, work, s.team);
   if (rest > 0)
     cycles += getPointCycles(s, work,
@@ -242,9 +238,6 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
 }
 
 LogicalResult swa::checkForGPU(AttentionOpInterface op) {
-  if (Type element = getElementTypeOrSelf(op.getQ()); element.isF32())
-    return op.emitOpError()
-           << "'q' holds " << element << "; on a GPU, expected 'f16' or 'bf16'";
   ScheduleAttr pinned = op.getScheduleAttr();
   if (!pinned)
     return success();
@@ -260,10 +253,7 @@ LogicalResult swa::checkForGPU(AttentionOpInterface op) {
 FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
   if (failed(checkForGPU(op)))
     return failure();
-  ScheduleAttr pinned = op.getScheduleAttr();
-  if (!pinned)
-    pinned = ScheduleAttr::get(op.getContext(), {}, {}, {}, {}, {}, {}, {}, {},
-                               {}, {}, {}, {}, {});
+  ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
 
   // More stages hide no more latency.
   constexpr int64_t kMaxStages = 8;

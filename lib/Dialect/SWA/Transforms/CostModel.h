@@ -7,6 +7,21 @@
 
 namespace mlir::swa {
 
+/// What a team visits far from the ends of a sequence.
+struct SweepWork {
+  /// Tiles, keys that each member multiplies and masks, and keys loaded.
+  double steps, keys, maskedKeys, loadedKeys;
+};
+SweepWork getWork(const Schedule &s, const HeadMask<int64_t> &mask,
+                  std::optional<int64_t> expectedQueries, bool hasAnchors);
+
+/// `pinned`, or if that is null a schedule that pins nothing.
+inline ScheduleAttr getPinned(MLIRContext *context, ScheduleAttr pinned) {
+  return pinned ? pinned
+                : ScheduleAttr::get(context, {}, {}, {}, {}, {}, {}, {}, {}, {},
+                                    {}, {}, {}, {}, {}, {});
+}
+
 /// Reports that no schedule with the fields of `pinned` fits `chip`.
 inline InFlightDiagnostic refuseUnfit(Operation *op, ScheduleAttr pinned,
                                       const Chip &chip) {

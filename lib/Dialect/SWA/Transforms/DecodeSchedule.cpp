@@ -38,10 +38,6 @@ Schedule swa::chooseForCPU(DecodeOp op) {
 }
 
 FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
-  if (Type element = getElementTypeOrSelf(op.getQ()); element.isF32())
-    return op.emitOpError()
-           << "'q' holds " << element << "; on a GPU, expected 'f16' or 'bf16'";
-
   // A tree keeps a second copy of the sums in registers.
   int64_t dim = padHeadSize(op.getDim()), size = max(dim, op.getVDim());
   int64_t parts = countTiles(op.getVDim(), op.getAncestors() ? 128 : 256);

@@ -23,12 +23,16 @@ void Schedule::pin(ScheduleAttr pinned) {
   takeTurns = pinned.getTakeTurns().value_or(takeTurns);
   queryInRegisters = pinned.getQueryInRegisters().value_or(queryInRegisters);
   inPlace = pinned.getInPlace().value_or(inPlace);
+  producers = pinned.getProducers().value_or(producers);
+  blocks = pinned.getBlocks().value_or(blocks);
 }
 
 ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
   return ScheduleAttr::get(context, queryTile, heads, team, keyTile, edgeTile,
                            valueTile, stages, queryStages, stagger, overlap,
-                           takeTurns, queryInRegisters, inPlace);
+                           takeTurns, queryInRegisters, inPlace,
+                           producers ? std::nullopt : std::optional(false),
+                           blocks == 1 ? std::nullopt : std::optional(blocks));
 }
 
 FailureOr<Schedule> Schedule::of(Operation *op, ScheduleAttr attr) {

@@ -125,6 +125,10 @@ LogicalResult RingOp::verify() {
   SmallVector<Region *, 3> cycle = getCycle();
   if (cycle.empty())
     return success();
+  // Without producers, the consumers are both ends of a ring.
+  if (cycle.size() == 2 &&
+      cast<RolesOp>(cycle[0]->getParentOp()).getProducers().empty())
+    return success();
   bool isExchange = getJoint() && cycle.size() == 2 && isConsumer(cycle[0]);
   if (fillers.size() != 1 || cycle.size() < 2 ||
       (llvm::count(cycle, cycle[0]) > 1 && !isExchange))
@@ -139,6 +143,10 @@ LogicalResult RingOp::verify() {
     return emitOpError() << "is written by several warpgroups; expected it to "
                          << "be dealt or joint";
   return success();
+}
+
+bool wg::isRegisterHeight(int64_t rows) {
+  return rows == swa::kWarpgroupRows || rows == 2 * swa::kWarpgroupRows;
 }
 
 bool wg::fitsRow(Type element, int64_t columns) {
@@ -186,6 +194,10 @@ static LogicalResult verifyCopyable(Operation *op, MemRefType array,
 /// Checks where a copy starts to fill `buffer`.
 static LogicalResult verifyTarget(Operation *op, TypedValue<BufferType> buffer,
                                   uint64_t row) {
+  if (auto roles = op->getParentOfType<RolesOp>();
+      !roles.getProducers().empty() &&
+      failed(verifyRole(op, /*producer=*/true, /*consumer=*/false)))
+    return failure();
   if (!buffer.getDefiningOp<AcquireOp>())
     return op->emitOpError() << "expected the result of a 'wg.acquire' to fill";
   int64_t rows = buffer.getType().getRows();
@@ -283,17 +295,19 @@ LogicalResult MmaOp::verify() {
                        : cast<ShapedType>(getLhs().getType());
   ShapedType rhs = getRhs().getType().getTile(), sum = getType().getTile();
   if (lhs.getElementType() != rhs.getElementType() ||
-      lhs.getElementTypeBitWidth() != 16 || sum.getRank() != 2 ||
+      lhs.getElementTypeBitWidth() < 16 || sum.getRank() != 2 ||
       !sum.getElementType().isF32())
     return emitOpError() << "multiplies " << lhs << " by " << rhs << " into "
-                         << sum << "; expected 16-bit factors of one type and "
+                         << sum
+                         << "; expected 16- or 32-bit factors of one type and "
                          << "an f32 tile";
   if (failed(swa::verifyProduct(*this, lhs, rhs, getTransposed(), sum)))
     return failure();
-  if (lhs.getDimSize(0) != swa::kWarpgroupRows || lhs.getDimSize(1) == 0 ||
+  if (!isRegisterHeight(lhs.getDimSize(0)) || lhs.getDimSize(1) == 0 ||
       lhs.getDimSize(1) % 16 != 0 || sum.getDimSize(1) > kMaxProductColumns)
     return emitOpError() << "multiplies " << lhs << " into " << sum
-                         << "; expected " << swa::kWarpgroupRows << " rows, a "
+                         << "; expected " << swa::kWarpgroupRows << " or "
+                         << 2 * swa::kWarpgroupRows << " rows, a "
                          << "multiple of 16 terms and at most "
                          << kMaxProductColumns << " columns";
   if (!getFuture().hasOneUse() || !isa<AwaitOp>(*getFuture().user_begin()))

@@ -1,3 +1,4 @@
 swa_add_component(WGTransforms
+  AdvanceCopies.cpp
   CheckRings.cpp
   OverlapProducts.cpp)

@@ -37,7 +37,8 @@ private:
 
   LogicalResult visit(Operation *op);
   LogicalResult visitLoop(scf::ForOp loop);
-  LogicalResult visitWait(WaitOp wait);
+  /// Checks that `buffer` can be full by the time of `op`.
+  LogicalResult checkRoom(Operation *op, Value buffer);
 
   void forward(ValueRange from, ValueRange to) {
     auto values = llvm::map_to_vector(
@@ -56,13 +57,16 @@ LogicalResult RingChecker::visit(Operation *op) {
   if (auto loop = dyn_cast<scf::ForOp>(op))
     return visitLoop(loop);
   if (auto wait = dyn_cast<WaitOp>(op))
-    return visitWait(wait);
+    return checkRoom(wait, wait.getBuffer());
 
   if (auto receive = dyn_cast<ReceiveOp>(op)) {
     auto ring = receive.getRing().getDefiningOp<RingOp>();
     RingState &state = rings[ring];
     state.held.insert(state.received);
     tickets[receive] = {ring, state.received++};
+    // Consumers that fill a buffer themselves have done so by now.
+    if (op->getParentOfType<RolesOp>().getProducers().empty())
+      return checkRoom(receive, receive);
   } else if (auto slice = dyn_cast<SliceOp>(op)) {
     forward(slice.getSource(), slice.getBuffer());
   } else if (auto release = dyn_cast<ReleaseOp>(op)) {
@@ -88,8 +92,8 @@ LogicalResult RingChecker::visitLoop(scf::ForOp loop) {
   return success();
 }
 
-LogicalResult RingChecker::visitWait(WaitOp wait) {
-  auto [ring, number] = tickets.lookup(wait.getBuffer());
+LogicalResult RingChecker::checkRoom(Operation *op, Value buffer) {
+  auto [ring, number] = tickets.lookup(buffer);
   if (!ring || rings[ring].held.empty())
     return success();
   int64_t needed = number - *rings[ring].held.begin() + 1;
@@ -98,7 +102,7 @@ LogicalResult RingChecker::visitWait(WaitOp wait) {
   InFlightDiagnostic error = ring.emitOpError();
   error << "has " << ring.getStages() << " 'stages'; expected at least "
         << needed << ", the buffers in use at once";
-  error.attachNote(wait.getLoc()) << "this wait would never end";
+  error.attachNote(op->getLoc()) << "this wait would never end";
   return error;
 }
 

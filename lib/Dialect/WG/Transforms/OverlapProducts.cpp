@@ -56,6 +56,9 @@ namespace {
 struct OverlapProducts : wg::impl::OverlapProductsPassBase<OverlapProducts> {
   void runOnOperation() override {
     getOperation()->walk([](RolesOp roles) {
+      // There, a late release would hold up the next copy.
+      if (roles.getProducers().empty())
+        return;
       SmallVector<AwaitOp> awaits;
       roles.walk([&](AwaitOp await) { awaits.push_back(await); });
       // An await stops at the next one, so the later ones go first.

@@ -66,8 +66,10 @@ func.func @short_query_tile(%a: !a, %out: !a) {
 // -----
 
 !a = memref<?x?x1x64xf32>
+// Only the Ampere lowering multiplies f32.
+// CHECK-LABEL: func.func @f32
+// CHECK: producers = false
 func.func @f32(%a: !a, %out: !a) {
-  // expected-error @below {{'q' holds 'f32'; on a GPU, expected 'f16' or 'bf16'}}
   swa.attention #swa.mask<causal> ins(%a, %a, %a : !a, !a, !a) outs(%out : !a)
   return
 }

@@ -38,19 +38,6 @@ func.func @two_grids(%q: !q, %lse: !lse, %dq: !q, %dk: !q, %dv: !q, %stats: !sta
 
 // -----
 
-!q = memref<?x?x2x64xf32>
-!lse = memref<?x2x?xf32>
-!stats = memref<?x?x2x16xbf16>
-func.func @f32(%q: !q, %lse: !lse, %stats: !stats) {
-  // expected-error @below {{'q' holds 'f32'; on a GPU, expected 'f16' or 'bf16'}}
-  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
-      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
-      row_stats(%stats : !stats)
-  return
-}
-
-// -----
-
 !q = memref<?x?x2x64xf16>
 !lse = memref<?x2x?xf32>
 !stats = memref<?x?x2x16xbf16>

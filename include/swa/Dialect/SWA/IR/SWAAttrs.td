@@ -67,6 +67,7 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
   let description = [{
     A schedule never changes the result beyond rounding. Any subset of its
     fields may be pinned; `swa-choose-schedule` fills in the others.
+    It leaves out `producers` where true, and `blocks` where 1.
 
     ```mlir
     #pinned = #swa.schedule<team = 2, key_tile = 128, overlap = true>
@@ -85,7 +86,9 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
     SWA_Switch<"run a tile's softmax beside the previous product">:$overlap,
     SWA_Switch<"members start their products in turn">:$take_turns,
     SWA_Switch<"keep the query tile in registers">:$query_in_registers,
-    SWA_Switch<"the output leaves through the queries' buffer">:$in_place);
+    SWA_Switch<"the output leaves through the queries' buffer">:$in_place,
+    SWA_Switch<"warps of their own load the tiles">:$producers,
+    SWA_Count<"blocks on each multiprocessor">:$blocks);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

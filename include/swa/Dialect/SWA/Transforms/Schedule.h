@@ -13,6 +13,8 @@ struct Schedule {
   int64_t queryTile, heads, team, keyTile, edgeTile, valueTile;
   int64_t stages, queryStages;
   bool stagger, overlap, takeTurns, queryInRegisters, inPlace;
+  bool producers = true;
+  int64_t blocks = 1;
 
   /// The schedule of `op`, or its attribute `attr`, which must be complete.
   static FailureOr<Schedule> of(Operation *op, ScheduleAttr attr);
@@ -54,7 +56,7 @@ inline int64_t padHeadSize(int64_t size) { return countTiles(size, 32) * 32; }
 /// Completes the schedule of `op` for the CPU.
 Schedule chooseForCPU(AttentionOpInterface op);
 
-/// Checks that a GPU has the type of `op`, and the tile that its schedule pins.
+/// Checks that Hopper has the tile that the schedule of `op` pins.
 LogicalResult checkForGPU(AttentionOpInterface op);
 
 /// Completes the schedule of `op` with the cost model of `chip`, or reports

@@ -29,6 +29,9 @@ inline bool isConsumer(Region *role) { return role->getRegionNumber() == 0; }
 /// bytes, or f32 in multiples of 128.
 bool fitsRow(Type element, int64_t columns);
 
+/// Whether a warpgroup can hold a tile of so many rows in its registers.
+bool isRegisterHeight(int64_t rows);
+
 /// Whether `box` of arrays of this type gives rows that a buffer can hold.
 bool fitsBuffer(MemRefType array, ArrayRef<int64_t> box);
 

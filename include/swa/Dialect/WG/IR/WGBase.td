@@ -16,7 +16,8 @@ def WG_Dialect : Dialect {
     derived from the rings; none is written here.
 
     A `tensor` in a consumer is a tile in its registers: 64 rows of one column
-    or of a multiple of eight. Elementwise ops apply to it, and so do
+    or of a multiple of eight; the Ampere lowering also takes 128 rows.
+    Elementwise ops apply to it, and so do
     `swa.broadcast`, `swa.reduce`, `swa.mask`, `swa.row_index`, `swa.gather`,
     and `swa.load` and `swa.store`, which go straight to global memory.
   }];
@@ -107,10 +108,18 @@ def WG_ParameterAttr : AttrDef<WG_Dialect, "Parameter"> {
 def WG_PlanAttr : AttrDef<WG_Dialect, "Plan"> {
   let mnemonic = "plan";
   let summary = "The block and the parameters of a thread-level kernel";
-  let parameters = (ins "unsigned":$threads, "unsigned":$shared_bytes,
-                        OptionalArrayRefParameter<"ParameterAttr">:$parameters);
+  let description = [{
+    `blocks` run on each multiprocessor. A kernel that `overlaps` may start
+    before the previous one of its stream has ended.
+  }];
+  let parameters = (ins
+    "unsigned":$threads, "unsigned":$shared_bytes,
+    DefaultValuedParameter<"unsigned", "1">:$blocks,
+    DefaultValuedParameter<"bool", "true">:$overlaps,
+    OptionalArrayRefParameter<"ParameterAttr">:$parameters);
   let assemblyFormat = [{
-    `<` `threads` $threads `shared_bytes` $shared_bytes (`:` $parameters^)? `>`
+    `<` `threads` $threads `shared_bytes` $shared_bytes (`blocks` $blocks^)?
+    (`overlaps` $overlaps^)? (`:` $parameters^)? `>`
   }];
 }
 

@@ -20,7 +20,7 @@ def WG_InConsumer : NativeOpTrait<"InConsumer"> {
 
 def WG_LaunchOp : WG_Op<"launch", [
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "Launches a kernel with one block on each multiprocessor";
+  let summary = "Launches a kernel with blocks on every multiprocessor";
   let description = [{
     A `gpu.func` takes the operands as they are. Once the kernel is lowered to
     threads, `plan` says how they become its parameters. An `independent` kernel
@@ -39,10 +39,13 @@ def WG_RolesOp : WG_Op<"roles", [
     HasParent<"::mlir::gpu::GPUFuncOp">]> {
   let summary = "Runs producers and consumers side by side";
   let description = [{
-    One warp runs each of up to four `producers`, which move data,
-    and `team` warpgroups run
-    `consumer`. This is the last op of a kernel; before it come only rings and
-    scalar arithmetic. 
+    One warp runs each of up to four `producers`, which move data, and `team`
+    warpgroups run `consumer`. This is the last op of a kernel; before it come
+    only rings and scalar arithmetic.
+
+    Without producers, the consumers fill their rings themselves and have all
+    the registers. The warpgroups share the copies into a ring that is not
+    dealt. Each multiprocessor runs `blocks` blocks.
 
     ```mlir
     !a = memref<64x64xf16>
@@ -72,11 +75,14 @@ def WG_RolesOp : WG_Op<"roles", [
     ```
   }];
   let arguments = (ins
-    ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>:$team);
+    ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>:$team,
+    DefaultValuedOptionalAttr<
+        ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>, "1">:$blocks);
   let regions = (region SizedRegion<1>:$consumer,
                         VariadicRegion<SizedRegion<1>>:$producers);
   let assemblyFormat = [{
-    `producers` $producers `consumers` $team $consumer attr-dict
+    (`producers` $producers^)? `consumers` $team (`blocks` $blocks^)? $consumer
+    attr-dict
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
@@ -134,7 +140,7 @@ def WG_AcquireOp : WG_Op<"acquire", [
   let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
 }
 
-def WG_CopyOp : WG_Op<"copy", [WG_InProducer, AttrSizedOperandSegments]> {
+def WG_CopyOp : WG_Op<"copy", [WG_InRole, AttrSizedOperandSegments]> {
   let summary = "Starts to copy a box of an array into a buffer";
   let description = [{
     Reads like `swa.load`, into the rows from `row` on, a multiple of eight.
@@ -155,7 +161,7 @@ def WG_CopyOp : WG_Op<"copy", [WG_InProducer, AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
-def WG_CopyRowsOp : WG_Op<"copy_rows", [WG_InProducer, SingleBlock]> {
+def WG_CopyRowsOp : WG_Op<"copy_rows", [WG_InRole, SingleBlock]> {
   let summary = "Starts to copy rows that may lie anywhere into a buffer";
   let description = [{
     Reads `rows` like `swa.load_rows`, into the buffer's rows from `row` on, a
@@ -298,14 +304,14 @@ def WG_MmaOp : WG_Op<"mma", [
                            "::llvm::cast<FutureType>($_self).getTile()">]> {
   let summary = "Starts a matrix product on the tensor cores";
   let description = [{
-    Computes what `swa.dot` does, in f16 or bf16; without `acc`, the bare
-    product. It has 64 rows. `lhs` lies in a buffer or, unless it is
-    `transposed`, in registers. Products end in the order in which they start,
-    and each is awaited once, in the block that started it.
+    Computes what `swa.dot` does; without `acc`, the bare product. `lhs` lies in
+    a buffer or, unless it is `transposed`, in registers. Factors in f32 take
+    the Ampere lowering. Products end in the order in which they start, and each
+    is awaited once, in the block that started it.
   }];
-  let arguments = (ins AnyTypeOf<[WG_Buffer, SWA_TileOf<[F16, BF16]>]>:$lhs,
-                       WG_Buffer:$rhs, Optional<SWA_F32Tile>:$acc,
-                       UnitAttr:$transposed, UnitAttr:$transposed_lhs);
+  let arguments = (ins
+    AnyTypeOf<[WG_Buffer, SWA_TileOf<[F16, BF16, F32]>]>:$lhs, WG_Buffer:$rhs,
+    Optional<SWA_F32Tile>:$acc, UnitAttr:$transposed, UnitAttr:$transposed_lhs);
   let results = (outs WG_Future:$future);
   let assemblyFormat = [{
     $lhs (`transposed` $transposed_lhs^)? `,`

@@ -11,6 +11,19 @@ def OverlapProductsPass : Pass<"wg-overlap-products"> {
   }];
 }
 
+def AdvanceCopiesPass : Pass<"wg-advance-copies"> {
+  let summary = "Start the consumers' own copies as early as their rings allow";
+  let description = [{
+    Expects consumers that fill each buffer just before they receive it, which
+    leaves them waiting for memory. Afterwards a loop's step starts the copies
+    of the next step, and every copy follows the release that makes room for it.
+    Kernels with producers stay as they are.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
 def CheckRingsPass : Pass<"wg-check-rings"> {
   let summary = "Refuse rings that are too short";
   let description = [{

@@ -1,0 +1,445 @@
+//===- AmpereSchedule.cpp - Choose schedules for the Ampere lowering ------===//
+//
+// Here the warps that multiply also issue the copies and read the factors, and
+// nothing overlaps within a warp. What hides one warp's softmax, barriers and
+// first loads is another warp, best of another block. So a schedule trades the
+// registers and the memory of each block against the number of blocks.
+//
+// All sweeps are priced alike: by a soft maximum of the cycles that the tensor
+// cores, shared memory, instruction issue, the L2 cache and one warp's chain of
+// steps need for a row. The constants are an H100's; docs/chips.md says why.
+//
+//===----------------------------------------------------------------------===//
+
+#include "AmpereSchedule.h"
+
+#include "CostModel.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::swa;
+
+static constexpr int64_t kStatsBytes = 2 * AttentionBackwardOp::kRowStats;
+
+static int64_t getElementBytes(Value array) {
+  return getElementTypeOrSelf(array).getIntOrFloatBitWidth() / 8;
+}
+
+bool swa::takesAmpereSchedule(AttentionOpInterface op, const Chip &chip) {
+  auto loadsItself = [](NamedAttribute attribute) {
+    auto pinned = dyn_cast<ScheduleAttr>(attribute.getValue());
+    return pinned && pinned.getProducers() == false;
+  };
+  return !chip.isHopper() || getElementTypeOrSelf(op.getQ()).isF32() ||
+         llvm::any_of(op->getAttrDictionary(), loadsItself);
+}
+
+namespace {
+/// What a member takes and does under some schedule, with one stage of each
+/// kind.
+struct Estimate {
+  /// Its own tiles' rows, and the bytes of each in shared memory.
+  int64_t rows, ownRowBytes;
+  /// For each row, the bytes of its sums, of a step's scores, and of the left
+  /// factors.
+  int64_t sumBytes, scoreBytes, leftBytes;
+  /// Shared memory of the whole team: for each stage, and beside the stages.
+  int64_t stageBytes, fixedBytes;
+  /// The stages that a step fills, and those that it holds at once.
+  int64_t stepStages, heldStages;
+  /// At one point: steps, columns of scores, and columns that the team loads.
+  SweepWork work;
+  /// For each score, terms of products and other instructions.
+  int64_t terms;
+  double arithmetic;
+  /// The bytes of a loaded column.
+  int64_t columnBytes;
+  /// How many points there are, if they are few.
+  std::optional<int64_t> points = std::nullopt;
+};
+
+class AmpereModel {
+public:
+  AmpereModel(AttentionOpInterface op, const Chip &chip)
+      : op(op), chip(chip), mask(getWidestMask(op.getMask())),
+        dim(padHeadSize(op.getDim())), vDim(padHeadSize(op.getVDim())),
+        bytes(getElementBytes(op.getQ())),
+        isWidened(getElementBytes(op.getK()) < bytes) {}
+
+  FailureOr<Schedule> chooseForward();
+  FailureOr<Schedule> chooseForQueries();
+  FailureOr<Schedule> chooseForKeys();
+  FailureOr<Schedule> chooseForDecoding();
+
+private:
+  /// Schedules with each of the teams, blocks and places of left factors.
+  std::vector<Schedule> listBlocks(ScheduleAttr pinned) const;
+  /// The same, with tiles for a sweep over keys.
+  std::vector<Schedule> listKeySweeps(ScheduleAttr pinned) const;
+
+  Estimate estimateForward(const Schedule &s);
+  Estimate estimateQueries(const Schedule &s);
+  Estimate estimateKeys(const Schedule &s);
+
+  /// The stages that fit; perhaps none.
+  int64_t countStages(const Schedule &s, const Estimate &e) const;
+  int64_t countSpills(const Schedule &s, const Estimate &e) const;
+  double getCycles(const Schedule &s, const Estimate &e) const;
+  FailureOr<Schedule>
+  chooseBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
+             Estimate (AmpereModel::*estimate)(const Schedule &));
+
+  AttentionOpInterface op;
+  const Chip &chip;
+  HeadMask<int64_t> mask;
+  int64_t dim, vDim, bytes;
+  bool isWidened;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// What each sweep needs
+//===----------------------------------------------------------------------===//
+
+/// Tiles of two arrays alternate in one ring if they are equally wide.
+static int64_t countStageColumns(int64_t first, int64_t second) {
+  return first == second ? first : first + second;
+}
+
+Estimate AmpereModel::estimateForward(const Schedule &s) {
+  int64_t keys = max(s.keyTile, s.getSweepShape(mask).getLoadedEdgeKeys());
+  int64_t stageBytes = keys * countStageColumns(dim, s.valueTile) * bytes;
+  int64_t stepStages = dim == s.valueTile ? 2 : 1;
+  std::optional<int64_t> queries = op.getExpectedQueries(), points;
+  if (queries)
+    points = countTiles(min(*queries, kMaxPosition),
+                        s.team * (s.queryTile / s.heads)) *
+             (op.getQHeads() / s.heads) * countTiles(vDim, s.valueTile);
+  return {.rows = s.queryTile,
+          .ownRowBytes = dim * bytes,
+          .sumBytes = 4 * (s.valueTile + 12),
+          .scoreBytes = 4 * max(s.keyTile, s.edgeTile),
+          .leftBytes = dim * bytes,
+          .stageBytes = stageBytes,
+          // The narrow rings of fp8 take the room of one more stage.
+          .fixedBytes = isWidened ? stageBytes : 0,
+          .stepStages = stepStages,
+          .heldStages = stepStages,
+          .work = getWork(s, mask, queries, op.getKAnchor() != nullptr),
+          .terms = dim + s.valueTile,
+          .arithmetic = 5,
+          .columnBytes = (dim + s.valueTile) * bytes,
+          .points = points};
+}
+
+Estimate AmpereModel::estimateQueries(const Schedule &s) {
+  auto backward = cast<AttentionBackwardOp>(*op);
+  Estimate e = estimateForward(s);
+  e.ownRowBytes = e.leftBytes = (dim + vDim) * bytes;
+  e.sumBytes = 4 * (dim + 8);
+  e.scoreBytes *= op.getSoftcapAttr() ? 3 : 2;
+  e.terms = 2 * dim + vDim;
+  e.points = std::nullopt;
+  if (s.queryStages == 0)
+    return e;
+
+  // A team of one takes `out` or the statistics through a ring of `stages`.
+  bool isApart = makesStatisticsApart(backward);
+  int64_t sourceBytes = isApart ? kStatsBytes : bytes == 2 ? 2 * vDim : 0;
+  if (s.team > 1) {
+    e.ownRowBytes += sourceBytes;
+  } else if (isApart) {
+    e.stageBytes += s.queryTile * sourceBytes;
+  } else if (sourceBytes > 0) {
+    int64_t keys = e.stageBytes / (countStageColumns(dim, vDim) * bytes);
+    e.stageBytes += max(s.queryTile - keys, 0) * sourceBytes;
+    ++e.heldStages;
+  }
+  // The grid of the statistics must fit as well.
+  if (isApart && bytes == 2)
+    e.fixedBytes =
+        max(s.queryTile * (getStatisticsSchedule(s).stages * 2 * vDim -
+                           s.team * s.queryStages * e.ownRowBytes),
+            0);
+  return e;
+}
+
+Estimate AmpereModel::estimateKeys(const Schedule &s) {
+  constexpr int64_t kOpenBand = 4096;
+  auto backward = cast<AttentionBackwardOp>(*op);
+  bool isApart = sumsApart(backward, s), isDealt = s.stagger && s.team > 1;
+  int64_t band =
+      min(mask.window.value_or(kOpenBand) + mask.lookahead.value_or(kOpenBand),
+          min(mask.chunk.value_or(kOpenBand), kOpenBand));
+  auto countSteps = [&](int64_t keys) -> double {
+    return countTiles(band - 1 + keys, s.queryTile / s.heads) *
+           (op.getGroup() / s.heads);
+  };
+  double own = countSteps(s.keyTile), sweeps = isApart ? 2 : 1;
+  double loaded = isDealt ? own * s.team : countSteps(s.keyTile * s.team);
+  // A member that skips a step leaves the other alone, at less than full rate.
+  double steps = isDealt ? own : (own + loaded) / 2;
+  int64_t scoreTiles = 2 + !foldsShift(backward) + !foldsDelta(backward);
+  int64_t stepStages = dim == vDim && !isDealt ? 2 : 1;
+  return {.rows = s.keyTile,
+          .ownRowBytes = (dim + vDim) * bytes,
+          .sumBytes = 4 * ((isApart ? max(dim, vDim) : dim + vDim) + 16),
+          .scoreBytes = 4 * scoreTiles * s.queryTile,
+          .leftBytes = (dim + vDim) * bytes,
+          .stageBytes = s.queryTile * (isDealt ? s.team : 1) *
+                        ((dim + vDim) * bytes / stepStages + kStatsBytes),
+          .fixedBytes = 0,
+          .stepStages = stepStages,
+          .heldStages = stepStages,
+          .work = {sweeps * steps, steps * s.queryTile, 0,
+                   sweeps * loaded * s.queryTile},
+          .terms = 2 * (dim + vDim) + 32 + (isApart ? dim + 16 : 0),
+          .arithmetic = 5 * sweeps,
+          .columnBytes = (dim + vDim) * bytes + kStatsBytes};
+}
+
+//===----------------------------------------------------------------------===//
+// Prices
+//===----------------------------------------------------------------------===//
+
+int64_t AmpereModel::countStages(const Schedule &s, const Estimate &e) const {
+  constexpr int64_t kBarriersAndPadding = 1024;
+  return (chip.getSharedBytes(s.blocks) - kBarriersAndPadding - e.fixedBytes -
+          s.team * s.queryStages * e.rows * e.ownRowBytes) /
+         e.stageBytes;
+}
+
+int64_t AmpereModel::countSpills(const Schedule &s, const Estimate &e) const {
+  // What ptxas needs beside the tiles. Products of f32 split their factors.
+  int64_t reserve = bytes == 4 ? 64 : 44;
+  bool holdsLeft = s.queryInRegisters || s.queryStages == 0;
+  int64_t tiles = e.rows *
+                  (e.sumBytes + e.scoreBytes + (holdsLeft ? e.leftBytes : 0)) /
+                  (4 * kWarpgroupThreads);
+  return max(tiles + reserve -
+                 chip.getRegisters((s.team + s.producers) * s.blocks),
+             0);
+}
+
+double AmpereModel::getCycles(const Schedule &s, const Estimate &e) const {
+  auto [steps, columns, masked, loaded] = e.work;
+  double slabs = static_cast<double>(e.rows) / kWarpgroupRows;
+  bool readsLeft = !s.queryInRegisters && s.queryStages > 0;
+  double loadedBytes = loaded * e.columnBytes / s.team + e.rows * e.ownRowBytes;
+
+  // Each of these is for one member, whose four warps have a scheduler each.
+  double products = slabs * columns * e.terms / 128 * (bytes == 4 ? 6 : 1);
+  double reads = (columns * e.terms * bytes +
+                  (readsLeft ? steps : 1) * slabs * 16 * e.leftBytes) /
+                 512;
+  double others = slabs * (columns * e.arithmetic + 1.5 * masked) / 2 +
+                  loadedBytes / 700 + (60 + 30 * slabs) * steps + 350 +
+                  slabs * e.sumBytes / 3 +
+                  (s.queryStages == 0 ? 4 * slabs * e.ownRowBytes : 0);
+  double tensorCores = 6.5 * products;
+  double sharedMemory = 16 * reads + loadedBytes / 128;
+  double issue = 2 * products + reads + 1.3 * others;
+  double cache = (loadedBytes + e.rows * e.sumBytes / 2.0) / 24;
+  double stepsAhead = 1.0 * s.stages / e.stepStages - 0.5;
+  double chain = std::max(tensorCores, sharedMemory) + 2 * others + 2000 +
+                 steps * (150 + 150 / stepsAhead);
+
+  double members = s.team * s.blocks, rounds = 1;
+  if (e.points) {
+    int64_t each = countTiles(*e.points, chip.multiprocessors);
+    members = s.team * min(each, s.blocks);
+    rounds = s.team * each;
+  }
+  double norm = 0;
+  for (double cycles :
+       {tensorCores, sharedMemory, issue, cache, chain / members})
+    norm += std::pow(cycles, 4);
+  // The members of one block wait for each other at every copy.
+  return std::pow(norm, 0.25) * rounds *
+         (s.team > 1 && !s.producers ? 1.08 : 1);
+}
+
+FailureOr<Schedule>
+AmpereModel::chooseBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
+                        Estimate (AmpereModel::*estimate)(const Schedule &)) {
+  bool isKeys = estimate == &AmpereModel::estimateKeys;
+  std::optional<Schedule> best;
+  std::pair<int64_t, double> least;
+  for (Schedule s : candidates) {
+    if (s.heads > s.queryTile)
+      continue;
+    Estimate e = (this->*estimate)(s);
+    int64_t room = countStages(s, e);
+    // A copy starts at most one step ahead.
+    s.stages = pinned.getStages().value_or(
+        min(room, max(2 * e.stepStages, e.heldStages)));
+    if (s.stages > room || room < (pinned.getStages() ? 1 : e.heldStages))
+      continue;
+    // What a member completes at one point.
+    int64_t results = isKeys ? s.keyTile
+                             : s.queryTile / s.heads * s.heads *
+                                   (vDim / countTiles(vDim, s.valueTile));
+    // Spills only cost speed, so pinned fields and large heads may force them.
+    std::pair price{countSpills(s, e),
+                    getCycles(s, e) / (e.points ? 1 : results)};
+    if (!best || price < least) {
+      best = s;
+      least = price;
+    }
+  }
+  if (!best)
+    return refuseUnfit(op, pinned, chip);
+  if (int64_t rows = isKeys ? best->keyTile : best->queryTile;
+      rows != kWarpgroupRows && rows != 2 * kWarpgroupRows)
+    return op.emitOpError() << "pins " << pinned << "; on a GPU, expected a '"
+                            << (isKeys ? "key_tile" : "query_tile") << "' of "
+                            << kWarpgroupRows << " or " << 2 * kWarpgroupRows;
+  return *best;
+}
+
+//===----------------------------------------------------------------------===//
+// Candidates
+//===----------------------------------------------------------------------===//
+
+std::vector<Schedule> AmpereModel::listBlocks(ScheduleAttr pinned) const {
+  // Fields that only `wgmma` and TMA have a use for stay false.
+  std::vector<Schedule> all(1);
+  all.front().stagger = pinned.getStagger().value_or(false);
+  // Only producers widen fp8.
+  all.front().producers = pinned.getProducers().value_or(isWidened);
+  vary<int64_t>(all, &Schedule::team, pinned.getTeam(), {1, 2});
+  vary<int64_t>(all, &Schedule::blocks, pinned.getBlocks(), {1, 2, 3, 4});
+  vary<int64_t>(all, &Schedule::queryStages, pinned.getQueryStages(), {1, 0});
+  vary<bool>(all, &Schedule::queryInRegisters, pinned.getQueryInRegisters(),
+             {false, true});
+  // No chip holds more warpgroups with enough registers for a product.
+  llvm::erase_if(all, [](const Schedule &s) {
+    return s.blocks > 1 && (s.team + s.producers) * s.blocks > 4;
+  });
+  return all;
+}
+
+std::vector<Schedule> AmpereModel::listKeySweeps(ScheduleAttr pinned) const {
+  std::vector<Schedule> all = listBlocks(pinned);
+  // Products of f32 take six times the code, which ptxas is slow to assemble.
+  SmallVector<int64_t> rows = {kWarpgroupRows}, keys = {16, 32};
+  if (bytes == 2) {
+    rows.push_back(2 * kWarpgroupRows);
+    keys.append({48, 64, 80, 96, 128});
+  }
+  SmallVector<int64_t> edges = keys;
+  if (bytes == 2)
+    edges.append({112, 144, 160, 192});
+  vary<int64_t>(all, &Schedule::queryTile, pinned.getQueryTile(), rows);
+  vary<int64_t>(all, &Schedule::keyTile, pinned.getKeyTile(), keys);
+  vary<int64_t>(all, &Schedule::edgeTile, pinned.getEdgeTile(), edges);
+  return all;
+}
+
+/// The most heads of a group that fit in `rows`.
+static int64_t countMostHeads(AttentionOpInterface op, int64_t rows) {
+  int64_t heads = min(op.getGroup(), rows);
+  while (op.getGroup() % heads != 0)
+    --heads;
+  return heads;
+}
+
+FailureOr<Schedule> AmpereModel::chooseForward() {
+  constexpr int64_t kMaxValueTile = 256;
+  ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
+  std::vector<Schedule> all = listKeySweeps(pinned);
+  SmallVector<int64_t, 2> valueTiles = {
+      padHeadSize(countTiles(vDim, countTiles(vDim, kMaxValueTile)))};
+  if (max(dim, vDim) > kMaxValueTile / 2)
+    valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
+  vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), valueTiles);
+  SmallVector<int64_t, 2> heads = {countMostHeads(op, kWarpgroupRows)};
+  if (kWarpgroupRows % heads.front() != 0)
+    heads.push_back(std::gcd(op.getGroup(), kWarpgroupRows));
+  vary<int64_t>(all, &Schedule::heads, pinned.getHeads(), heads);
+  return chooseBest(all, pinned, &AmpereModel::estimateForward);
+}
+
+FailureOr<Schedule> AmpereModel::chooseForQueries() {
+  ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
+  std::vector<Schedule> all = listKeySweeps(pinned);
+  vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), vDim);
+  vary<int64_t>(all, &Schedule::heads, pinned.getHeads(),
+                std::gcd(op.getGroup(), kWarpgroupRows));
+  return chooseBest(all, pinned, &AmpereModel::estimateQueries);
+}
+
+FailureOr<Schedule> AmpereModel::chooseForKeys() {
+  ScheduleAttr pinned = getPinned(
+      op.getContext(), cast<AttentionBackwardOp>(*op).getKeyScheduleAttr());
+  std::vector<Schedule> all = listBlocks(pinned);
+  SmallVector<int64_t> rows = {kWarpgroupRows}, queries = {16, 32};
+  if (bytes == 2) {
+    rows.push_back(2 * kWarpgroupRows);
+    queries.append({48, 64, 96, 128});
+  }
+  vary<int64_t>(all, &Schedule::keyTile, pinned.getKeyTile(), rows);
+  vary<int64_t>(all, &Schedule::queryTile, pinned.getQueryTile(), queries);
+  vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(),
+                {dim + vDim, max(dim, vDim)});
+  for (Schedule &s : all) {
+    s.edgeTile = s.keyTile;
+    // A greater `value_tile` would ask for `dq` from the same sweep.
+    s.valueTile = min(s.valueTile, dim + vDim);
+    s.heads = pinned.getHeads().value_or(std::gcd(op.getGroup(), s.queryTile));
+  }
+  return chooseBest(all, pinned, &AmpereModel::estimateKeys);
+}
+
+/// Decoding waits for memory, so producers run ahead by all the stages that
+/// fit. The key tile sets the order of a row's sums, and depends only on the
+/// head sizes.
+FailureOr<Schedule> AmpereModel::chooseForDecoding() {
+  constexpr int64_t kStageBytes = 16384, kMostStages = 8;
+  ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
+  // A tree keeps a second copy of the sums in registers.
+  int64_t parts =
+      countTiles(vDim, cast<DecodeOp>(*op).getAncestors() ? 128 : 256);
+  int64_t keys = kStageBytes / (max(dim, vDim) * bytes) / (bytes / 2);
+  Schedule s{};
+  s.queryTile = kWarpgroupRows;
+  s.keyTile = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(keys), 16, 64);
+  s.valueTile = padHeadSize(countTiles(vDim, parts));
+  s.team = s.queryStages = 1;
+  s.queryInRegisters = dim * bytes <= 256;
+  s.pin(pinned);
+  s.heads = pinned.getHeads().value_or(countMostHeads(op, s.queryTile));
+  s.edgeTile = s.keyTile;
+  s.overlap = s.takeTurns = s.inPlace = false;
+
+  Estimate e = estimateForward(s);
+  if (!pinned.getQueryStages() && countStages(s, e) < e.heldStages)
+    s.queryStages = 0;
+  s.stages = pinned.getStages().value_or(
+      std::clamp<int64_t>(countStages(s, e), 1, isWidened ? 4 : kMostStages));
+  return s;
+}
+
+FailureOr<Schedule> swa::chooseForAmpere(AttentionOp op, const Chip &chip) {
+  return AmpereModel(op, chip).chooseForward();
+}
+
+FailureOr<Schedule> swa::chooseForAmpere(DecodeOp op, const Chip &chip) {
+  return AmpereModel(op, chip).chooseForDecoding();
+}
+
+FailureOr<BackwardSchedule> swa::chooseForAmpere(AttentionBackwardOp op,
+                                                 const Chip &chip) {
+  AmpereModel model(op, chip);
+  FailureOr<Schedule> queries = model.chooseForQueries();
+  if (failed(queries))
+    return failure();
+  FailureOr<Schedule> keys = model.chooseForKeys();
+  if (failed(keys))
+    return failure();
+  return BackwardSchedule{*queries, *keys};
+}
