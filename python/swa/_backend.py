@@ -33,6 +33,7 @@ class _Plan(NamedTuple):
     #: The first operand's name, and the results, each with what allocates it beside that.
     first: str
     results: list[tuple[str, Callable[[Any], Any]]]
+    get_stream: Callable[[], int]
     launch: _native.Launch
 
 
@@ -72,8 +73,9 @@ class Backend(abc.ABC):
         """`empty`, for arrays that differ from `like` only in their address."""
         return lambda like: self.empty(like, shape, dtype)
 
-    def get_stream(self, array: Any) -> int:
-        return 0
+    def bind_stream(self, array: Any) -> Callable[[], int]:
+        """What gives the current stream of the device of `array`. On the host, that is 0."""
+        return int
 
     def is_integer(self, value: object) -> bool:
         return is_integer(value)
@@ -171,7 +173,8 @@ class Backend(abc.ABC):
             results |= self._list_partials(options, operands, *entry[1:])
         launch = _native.bind(entry, options, self.pack_all(operands, results))
         allocators = [(n, self.get_allocator(operands["q"], *x)) for n, x in results.items()]
-        return _Plan(next(iter(operands)), allocators, launch)
+        first = next(iter(operands))
+        return _Plan(first, allocators, self.bind_stream(operands[first]), launch)
 
     def run(
         self,
@@ -197,12 +200,12 @@ class Backend(abc.ABC):
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
             plan = self._plans[key] = self._make_plan(entry, options, operands, return_lse)
-        first_name, results, launch = plan
+        first_name, results, get_stream, launch = plan
         first = operands[first_name]
         for name, allocate in results:
             result = operands[name] = allocate(first)
             addresses.append(self.get_address(result))
-        if misfits := launch(addresses, self.get_stream(first)):
+        if misfits := launch(addresses, get_stream()):
             self._run_on_copies(entry, options, operands, misfits)
         return True
 

@@ -4,6 +4,7 @@ Importing this module registers the operators. `swa.attention` does that when it
 tensor, and so does `import swa` after `import torch`.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -157,9 +158,10 @@ class _PyTorch(Backend):
         # From pageable memory, the copy has read its source when it returns.
         return torch.tensor(values, dtype=dtype).to(like.device, non_blocking=True)
 
-    def get_stream(self, array: Tensor) -> int:
-        device = array.get_device()
-        return 0 if device < 0 else torch._C._cuda_getCurrentRawStream(device)
+    def bind_stream(self, array: Tensor) -> Callable[[], int]:
+        if not array.is_cuda:
+            return super().bind_stream(array)
+        return functools.partial(torch._C._cuda_getCurrentRawStream, array.get_device())
 
     def is_integer(self, value: object) -> bool:
         return is_integer(value) or isinstance(value, torch.SymInt)

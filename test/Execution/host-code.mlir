@@ -1,6 +1,7 @@
 // Attention among other ops, on every target.
 
-// RUN: %{agree} out %{examples}/layer.mlir
+// RUN: %{verify} %{examples}/layer.mlir
+// RUN: %{agree} out %S/Inputs/qkv.mlir
 
 !x = memref<2x70x2x64xf16>
 !one = memref<1x70x2x64xf16, strided<[8960, 128, 64, 1], offset: ?>>
