@@ -132,7 +132,7 @@ static bool isConsistent(const Artifact &artifact) {
   auto isSound = [](const ArgumentRules::Argument &rule) {
     return rule.dims.size() <= SWA_MAX_RANK && rule.elementBytes >= 1 &&
            rule.elementBytes <= 8 && all_of(rule.dims, [](const auto &dim) {
-             return dim.excess == 0 || dim.excess == 1;
+             return dim.excess >= 0 && dim.excess <= INT32_MAX;
            });
   };
   auto fits = [&](const KernelParameter &parameter) {
