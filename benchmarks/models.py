@@ -1,10 +1,11 @@
 """Times models of Transformers on swa and on each other attention that they can load.
 
 Each model and task has a process. They warm up together, since that is mostly compiling, and then
-take turns on the GPU. Within a turn the implementations alternate.
+take turns on the GPU. Within a turn the implementations alternate, and repeat one and the same step.
 """
 
 import argparse
+import copy
 import functools
 import multiprocessing
 import statistics
@@ -44,7 +45,15 @@ def prepare_prefill(model: Any, tokens: torch.Tensor) -> Step:
 
 def prepare_decode(model: Any, tokens: torch.Tensor) -> Step:
     cache: Any = prepare_prefill(model, tokens)()
-    return torch.no_grad()(lambda: model(tokens[:, -1:], past_key_values=cache))
+    
+    @torch.no_grad()
+    def step() -> None:
+        # A layer replaces its tensors rather than writing to them.
+        past = copy.copy(cache)
+        past.layers = [copy.copy(layer) for layer in cache.layers]
+        model(tokens[:, -1:], past_key_values=past)
+
+    return step
 
 
 #: How to make a step, its tokens, and how often to time it.
@@ -67,6 +76,22 @@ def make_model(name: str, device: str, **changes: Any) -> Any:
             config, attn_implementation="swa", dtype=torch.bfloat16
         )
     return model.eval()
+
+
+def keep_block_masks() -> None:
+    """Spares FlexAttention its masks, which take a minute to compile and then time in each step."""
+    from transformers.masking_utils import AttentionMaskInterface, flex_attention_mask
+
+    masks = {}
+
+    def find(**arguments: Any) -> Any:
+        key = tuple(arguments.get(name) for name in ("q_length", "kv_length", "local_size"))
+        if key not in masks:
+            with torch.compiler.set_stance("force_eager"):
+                masks[key] = flex_attention_mask(**arguments)
+        return masks[key]
+
+    AttentionMaskInterface.register("flex_attention", find)
 
 
 def warm_up(model: Any, step: Step, implementations: list[str]) -> list[str]:
@@ -106,10 +131,12 @@ def _measure(job: tuple[str, str], implementations: list[str], ready: Any, turn:
     (name, task), (prepare, length, rounds) = job, TASKS[job[1]]
     try:
         model = make_model(name, "cuda")
+        keep_block_masks()
         step = prepare(model, torch.randint(model.config.vocab_size, (1, length), device="cuda"))
         # Eager attention holds all scores, which at these lengths exceed the GPU's memory.
         wanted = [each for each in implementations if each != "eager" or task == "decode"]
         running = warm_up(model, step, wanted)
+        print(f"{name}, {task}: ready", file=sys.stderr)
     finally:
         ready.wait()
     with turn:
