@@ -3,8 +3,8 @@
 from typing import Any
 
 from swa import _native
-from swa._backend import Backend, Operands
-from swa._options import Options
+from swa._backend import SCALES, Backend, Operands
+from swa._options import UNBOUNDED, Options
 
 #: The operands that have gradients, in the op's order, and the names of those.
 NAMES = {
@@ -22,12 +22,31 @@ _ROW_STATS, _LOGIT_SUMS, _KEY_TILE = 16, 128, 64
 _POINTS, _PACKED_POINTS, _LEAST_CHUNK = 264, 1056, 256
 
 
+# From this many keys to a row, one sweep repays the passes over `dq_sums`.
+_WIDE_BAND = 4096
+
+
 def allocate(backend: Backend, operands: Operands) -> Operands:
     return {
         gradient: backend.empty(operands[name], operands[name].shape, operands[name].dtype)
         for name, gradient in NAMES.items()
         if name in operands
     }
+
+
+def _takes_one_sweep(backend: Backend, options: Options, operands: Operands, length: int) -> bool:
+    """Whether `dq_sums` would make the call faster. It is right either way."""
+    q, k, v = operands["q"], operands["k"], operands["v"]
+    bounds = *options.window, options.chunk or UNBOUNDED, q.shape[length], k.shape[length]
+    return bool(
+        min(bounds) >= _WIDE_BAND
+        and q.shape[-1] == v.shape[-1] in (64, 128)
+        and q.dtype.itemsize == 2
+        and options.softcap is None
+        and operands.keys().isdisjoint(("cu_seqlens_q", *SCALES))
+        and q.is_cuda
+        and backend.library.cuda.get_device_capability(q.device) == (9, 0)
+    )
 
 
 def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]:
@@ -56,6 +75,10 @@ def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]
         columns = max(k.shape[-1], v.shape[-1])
         sizes = batch, max(chunks, 1), shared_keys, 2 * k.shape[heads], columns
         scratch["key_sums"] = backend.empty(q, sizes, library.float32)
+    if _takes_one_sweep(backend, options, operands, length):
+        scratch["dq_sums"] = backend.empty(q, q.shape, library.float32)
+        turns = q.shape[0], q.shape[heads], q.shape[length] + 1
+        scratch["turns"] = backend.empty(q, turns, library.int32)
 
     backend.run(_native.BACKWARD, options, operands | gradients | scratch, None)
     return list(gradients.values())

@@ -71,6 +71,24 @@ def test_sink_logits_and_anchors(any_device):
     )
 
 
+@pytest.mark.parametrize("target", ["sim", "cuda"])
+def test_one_sweep_changes_only_the_rounding(target, request, monkeypatch):
+    if target == "sim":
+        monkeypatch.setenv("SWA_TARGET", "sim")
+    device = "cpu" if target == "sim" else request.getfixturevalue("cuda")
+    inputs = [x.transpose(1, 2) for x in make_qkv(device, q_len=300, kv_len=400)]
+
+    def ours(*x):
+        return [swa.attention(*x, window=200, sink_tokens=3, layout="bhsd")]
+
+    two = differentiate(ours, inputs)
+    monkeypatch.setattr("swa._gradients._takes_one_sweep", lambda *_: True)
+    one = differentiate(ours, inputs)
+    torch.testing.assert_close(one, two, rtol=0, atol=2e-3)
+    if target == "sim":
+        assert not torch.equal(one[0], two[0])
+
+
 def test_a_packed_sequence_keeps_its_nan_to_itself(any_device):
     q, k, v = (x[0] for x in make_qkv(any_device, q_len=100, kv_len=100))
     offsets = torch.tensor([0, 37, 90], device=any_device)

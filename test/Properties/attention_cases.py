@@ -10,6 +10,7 @@ INT32_MAX = 2**31 - 1
 MAX_POSITION = 2**28
 # Around the edges of tiles of 16, 64 and 128.
 SPANS = [64, 1, 2, 7, 15, 16, 17, 33, 63, 65, 100, 127, 128, 129, 192, 256, 300]
+SWEEP_DIMS = {"paired": [256, 64, 136, 192], "sliding": [64, 32, 40], "ordered": [128, 32, 64, 120]}
 
 
 @dataclass
@@ -37,8 +38,8 @@ class Function:
         return f"{keyword}({operands} : {', '.join(self.types[name] for name in names)})"
 
 
-def draw_mask(draw, kv_heads, most_sink_tokens):
-    """The mask, and the most sink tokens that it gives a head."""
+def draw_mask(draw, kv_heads, most_sink_tokens, is_narrow):
+    """The mask, and the most sink tokens that it gives a head. A narrow one lets a team slide."""
     drawn = {"sink_tokens": [0]}
 
     def per_head(name, choices):
@@ -49,13 +50,17 @@ def draw_mask(draw, kv_heads, most_sink_tokens):
 
     causal = not draw.flag("not causal", 0.3)
     fields = ["causal"] if causal else []
-    if draw.flag("window", 0.75):
-        fields.append(per_head("window", [*SPANS, "none", INT32_MAX]))
-    if not causal and draw.flag("lookahead", 0.7):
-        fields.append(per_head("lookahead", [0, *SPANS, "none", INT32_MAX]))
+    windows = lookaheads = [*SPANS, "none", INT32_MAX]
+    if is_narrow:
+        windows = [span for span in SPANS if span <= (129 if causal else 65)]
+        lookaheads = [span for span in SPANS if span <= 64]
+    if is_narrow or draw.flag("window", 0.75):
+        fields.append(per_head("window", windows))
+    if not causal and (is_narrow or draw.flag("lookahead", 0.7)):
+        fields.append(per_head("lookahead", [0, *lookaheads]))
     if draw.flag("chunk", 0.15):
         fields.append(f"chunk = {draw.pick('chunk size', [*SPANS, INT32_MAX])}")
-    if draw.flag("sink tokens", 0.5):
+    if not is_narrow and draw.flag("sink tokens", 0.5):
         counts = [4, 0, 1, 4, 8, 15, 16, 17, 70, 130, most_sink_tokens]
         fields.append(per_head("sink_tokens", counts))
     return f"#swa.mask<{', '.join(fields)}>", max(map(int, drawn["sink_tokens"]))
@@ -152,15 +157,19 @@ def draw_attention(draw, on_cpu, gradients=False):
     dims = [64, 16, 32, 48, 64, 80, 96, 128, 128, 192, 256]
     if on_cpu or stored == element:
         dims += [8, 24, 72, 120]
+    # Each way to sum gradients but the first has demands, which the draws below respect.
+    sweeps = draw.pick("sweeps", [None, None, *SWEEP_DIMS]) if gradients and not on_cpu else None
+    slides = sweeps == "sliding"
+    dims = SWEEP_DIMS.get(sweeps, dims)
     dim = draw.pick("dim", dims)
     v_dim = dim
-    if draw.flag("own v_dim", 0.2):
+    if not sweeps and draw.flag("own v_dim", 0.2):
         v_dim = draw.pick("v_dim", dims if gradients else [*dims, 320])
     kv_heads = draw.pick("kv_heads", [1, 1, 2, 3])
     group = draw.pick("group", [1, 1, 2, 3, 4, 6, 8] + [16] * (kv_heads == 1))
     q_heads = kv_heads * group
     batch = draw.pick("batch", [1, 2, 3])
-    is_packed = draw.flag("packed", 0.2)
+    is_packed = sweeps in (None, "paired") and draw.flag("packed", 0.2)
     heads_first = draw.flag("bhsd", 0.3)
 
     # Many heads get fewer queries, so that cases cost about the same.
@@ -196,7 +205,7 @@ def draw_attention(draw, on_cpu, gradients=False):
         "kv_len": [(0, length) for length in kv_lens],
         "kv_first": [(0, length // 2) for length in kv_lens],
     }.items():
-        if draw.flag(f"has {name}", 0.2):
+        if not (slides and name == "q_start") and draw.flag(f"has {name}", 0.2):
             clauses.append(draw_positions(draw, function, name, ranges))
     if is_packed:
         type = f"memref<?x{draw.pick('cu_seqlens type', ['i32', 'i64'])}>"
@@ -208,7 +217,7 @@ def draw_attention(draw, on_cpu, gradients=False):
         type = f"memref<{q_heads}x{draw.pick('logit type', ['f32', 'f16', 'bf16'])}>"
         function.add("sink_logits", type, logits)
         clauses.append(function.clause("sink_logits"))
-    if draw.flag("anchors", 0.15):
+    if not slides and draw.flag("anchors", 0.15):
         anchors = draw.pick("anchor count", [16, 0, 1, 37, 128, 150])
         sizes += f",anchors={anchors}"
         add_rows("k_anchor", element, anchors, kv_heads, dim)
@@ -228,7 +237,7 @@ def draw_attention(draw, on_cpu, gradients=False):
         function.add(name, draw_array(draw, on_cpu, name, "f32", shape, dynamic))
 
     # Scratch has a row for each sink token.
-    mask, sink_tokens = draw_mask(draw, kv_heads, 400 if gradients else INT32_MAX)
+    mask, sink_tokens = draw_mask(draw, kv_heads, 400 if gradients else INT32_MAX, slides)
     backward = list(clauses)
     add_rows("out", element, q_len, q_heads, v_dim)
     clauses.append(function.clause("outs", "out"))
@@ -267,6 +276,10 @@ def draw_attention(draw, on_cpu, gradients=False):
             outputs += names
         scratch = ("row_stats", "key_sums", "logit_sums")
         backward += [function.clause(name) for name in scratch if name in function.types]
+        if sweeps == "ordered":
+            add_rows("dq_sums", "f32", q_len, q_heads, dim)
+            function.add("turns", f"memref<?x{q_heads}x?xi32>")
+            backward.append(function.clause("dq_sums", "dq_sums", "turns"))
 
     attributes = []
     scale = dim**-0.5
@@ -287,13 +300,14 @@ def draw_attention(draw, on_cpu, gradients=False):
         # rounding dominates, and under a sink logit a whole row can be subnormal.
         gains = [gain for gain in gains if gain**2 * abs(scale) * dim**0.5 <= 10]
     options.append(f"--gain={draw.pick('gain', gains)}")
-    sweep = draw.pick("pinned sweep", ["dq:", "dk:"]) if gradients else ""
+    sweep = draw.pick("pinned sweep", ["dq:"] if sweeps else ["dq:", "dk:"]) if gradients else ""
     if schedule := draw_schedule(draw, on_cpu, group, sweep):
         options.append(f"--schedule={sweep}{','.join(schedule)}")
 
     arguments = ",".join(f"\n    %{name}: {type}" for name, type in function.types.items())
     ops = {"attention": clauses}
     if gradients:
-        ops["attention_backward"] = [*backward, clauses[-1]]
+        attributes += [f"sweeps = #swa.sweeps<{sweeps}>"] if sweeps else []
+        ops["attention_backward"] = [*backward, f"{{{', '.join(attributes)}}}"]
     body = "".join("\n      ".join([f"\n  swa.{name} {mask}", *op]) for name, op in ops.items())
     return Case(f"func.func @drawn({arguments}) {{{body}\n  return\n}}\n", options, outputs)

@@ -83,13 +83,17 @@ static RoleCopy copyIntoDrawingLoop(ImplicitLocOpBuilder &b, GridOp grid,
   std::vector<Divisor> sizes = getDivisors(b, grid);
   // An empty grid may have no counter.
   b.setInsertionPoint(scf::IfOp::create(b, 0 < points).thenYield());
+  // Drawing at the end of the body gives its branches a place to join. If they
+  // met only at the loop's head, ptxas would take the whole loop for divergent.
+  auto draw = [&]() -> Value { return wg::DrawOp::create(b, plan.turns); };
   auto loop = scf::WhileOp::create(
-      b, b.getI32Type(), ValueRange(),
-      [&](OpBuilder &, Location, ValueRange) {
-        Expr point(b, wg::DrawOp::create(b, plan.turns));
-        scf::ConditionOp::create(b, point < points, point.get());
+      b, b.getI32Type(), draw(),
+      [&](OpBuilder &, Location, ValueRange point) {
+        scf::ConditionOp::create(b, Expr(b, point.front()) < points, point);
       },
-      [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(b); });
+      [&](OpBuilder &, Location, ValueRange) {
+        scf::YieldOp::create(b, draw());
+      });
   Block *body = loop.getAfterBody();
   b.setInsertionPointToStart(body);
   return {grid, plan, body,
@@ -178,6 +182,21 @@ static SmallVector<SmallVector<wg::RingOp>> dealRings(const RingPlan &plan,
   return ringsOfProducer;
 }
 
+/// One storer is enough, except that each `swa.accumulate` waits long for
+/// memory.
+static SmallVector<SmallVector<Drain>> dealDrains(const RingPlan &plan) {
+  constexpr size_t kMaxStorers = 2;
+  SmallVector<SmallVector<Drain>> drainsOfStorer;
+  size_t sums = 0;
+  for (Drain drain : plan.drains) {
+    size_t storer = isa<AccumulateOp>(drain.store) ? sums++ % kMaxStorers : 0;
+    if (storer == drainsOfStorer.size())
+      drainsOfStorer.emplace_back();
+    drainsOfStorer[storer].push_back(drain);
+  }
+  return drainsOfStorer;
+}
+
 static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
   if (!isa<gpu::GPUFuncOp>(grid->getParentOp()))
     return grid.emitOpError() << "is not in a kernel; expected "
@@ -187,7 +206,8 @@ static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
   if (failed(plan))
     return failure();
 
-  size_t storers = plan->drains.empty() ? 0 : 1;
+  auto drainsOfStorer = dealDrains(*plan);
+  size_t storers = drainsOfStorer.size();
   auto ringsOfProducer = dealRings(*plan, wg::RolesOp::kMaxProducers - storers);
   if (!plan->hasProducers)
     ringsOfProducer.clear();
@@ -206,8 +226,9 @@ static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
   };
   for (auto [region, rings] : llvm::zip(roles.getProducers(), ringsOfProducer))
     buildProducer(copyInto(region), rings);
-  if (storers > 0)
-    buildStorer(copyInto(roles.getProducers().back()));
+  for (auto [region, drains] :
+       llvm::zip_equal(roles.getProducers().take_back(storers), drainsOfStorer))
+    buildStorer(copyInto(region), drains);
   if (failed(buildConsumer(copyInto(roles.getConsumer()))))
     return failure();
   grid.erase();

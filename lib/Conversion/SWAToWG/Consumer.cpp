@@ -187,6 +187,21 @@ static void collectUses(Value buffer, SmallVectorImpl<OpOperand *> &uses) {
   }
 }
 
+/// Where to wait for `buffer`, whose readers in its own block are `readers`. A
+/// member that only adds its part to a stack need not wait for the others'.
+static Operation *findWaiter(Value buffer, ArrayRef<OpOperand *> uses,
+                             ArrayRef<Operation *> readers) {
+  auto receive = buffer.getDefiningOp<wg::ReceiveOp>();
+  bool isStack =
+      receive &&
+      llvm::any_of(receive.getRing().getUsers(), [&](Operation *user) {
+        return isa<wg::AcquireOp>(user) &&
+               wg::getRole(user) == wg::getRole(receive);
+      });
+  return isStack && uses.size() == 1 ? uses.front()->getOwner()
+                                     : readers.front();
+}
+
 LogicalResult ConsumerBuilder::synchronize() {
   for (Value buffer : buffers) {
     Block *block = buffer.getParentBlock();
@@ -217,7 +232,7 @@ LogicalResult ConsumerBuilder::synchronize() {
     ImplicitLocOpBuilder b(buffer.getLoc(), buffer.getContext());
     b.setInsertionPointAfterValue(buffer);
     if (!readers.empty())
-      b.setInsertionPoint(readers.front());
+      b.setInsertionPoint(findWaiter(buffer, uses, readers));
     if (!readers.empty() || heirs.empty())
       wg::WaitOp::create(b, buffer);
     if (!readers.empty())

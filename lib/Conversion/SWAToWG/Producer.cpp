@@ -224,8 +224,8 @@ static void buildDrain(const RoleCopy &role, Drain drain) {
       });
 }
 
-void swa::buildStorer(const RoleCopy &role) {
-  for (Drain drain : role.plan.drains)
+void swa::buildStorer(const RoleCopy &role, ArrayRef<Drain> drains) {
+  for (Drain drain : drains)
     buildDrain(role, drain);
   dropTiles(role.block);
 }

@@ -11,6 +11,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::swa;
@@ -117,26 +118,49 @@ static bool isTransposed(Value tile) {
   });
 }
 
-/// Whether only products read `tile`, all before `store`.
-static bool isDoneBefore(Value tile, StoreOp store) {
+/// The only member that runs `op`, if a branch on `member == constant` says so.
+static std::optional<int64_t> findRunner(Operation *op, GridOp grid) {
+  auto branch = op->getParentOfType<scf::IfOp>();
+  auto test =
+      branch ? branch.getCondition().getDefiningOp<arith::CmpIOp>() : nullptr;
+  if (!test || test.getPredicate() != arith::CmpIPredicate::eq ||
+      test.getLhs() != grid.getMember())
+    return std::nullopt;
+  std::optional<int64_t> member = getConstantIntValue(test.getRhs());
+  if (!member || branch.getThenRegion().isAncestor(op->getParentRegion()))
+    return member;
+  return grid.getTeam() == 2 ? std::optional(1 - *member) : std::nullopt;
+}
+
+/// Whether only products read `tile`, all of which pass `test`.
+static bool allReaders(Value tile, function_ref<bool(Operation *)> test) {
   return llvm::all_of(tile.getUsers(), [&](Operation *user) {
-    if (isa<SliceOp>(user))
-      return isDoneBefore(user->getResult(0), store);
-    return isa<DotOp>(user) &&
-           store->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(
-               store);
+    return isa<SliceOp>(user) ? allReaders(user->getResult(0), test)
+                              : isa<DotOp>(user) && test(user);
   });
 }
 
 /// Whether `store` can take over the buffer of `fill`: the whole of one that is
-/// dealt, or this member's rows of one that the team holds.
-static bool canReplace(StoreOp store, Fill fill, int64_t team) {
+/// dealt, or this member's rows of one that the team holds. Behind a `guard`,
+/// the whole of one that no other member reads.
+static bool canReplace(StoreOp store, scf::IfOp guard, Fill fill, GridOp grid) {
   ShapedType tile = store.getTile().getType();
-  int64_t rows = tile.getDimSize(0) * (fill.ring.getDealt() ? 1 : team);
+  Operation *place = guard ? guard.getOperation() : store.getOperation();
+  Block *block = place->getBlock();
+  int64_t rows =
+      tile.getDimSize(0) * (guard || fill.ring.getDealt()
+                                ? 1
+                                : static_cast<int64_t>(grid.getTeam()));
+  std::optional<int64_t> writer = findRunner(store, grid);
   return fill.hasOwnRing && !fill.ring.getZeroed() &&
+         !(guard && (fill.ring.getDealt() || !writer)) &&
          fill.tile.getType() == tile.clone({rows, tile.getDimSize(1)}) &&
-         fill.tile.getParentBlock() == store->getBlock() &&
-         isDoneBefore(fill.tile, store);
+         fill.tile.getParentBlock() == block &&
+         allReaders(fill.tile, [&](Operation *reader) {
+           return block->findAncestorOpInBlock(*reader)->isBeforeInBlock(
+                      place) &&
+                  (!guard || findRunner(reader, grid) == writer);
+         });
 }
 
 /// The branch around `op` that lets just one member make it, if `op` is a store
@@ -184,12 +208,13 @@ static LogicalResult checkUniformPaths(GridOp grid,
 
 /// Plans the rings of the ops in which members or points cooperate.
 static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
-                                     RingPlan &plan) {
+                                     int64_t ownStages, RingPlan &plan) {
   auto createRing = [&](RankedTensorType tile, int64_t stages, bool joint) {
     return wg::RingOp::create(b, wg::RingType::get(b.getContext(), tile),
                               stages,
                               /*dealt=*/!joint, /*zeroed=*/false, joint);
   };
+  DenseMap<Type, wg::RingOp> exchangeRings;
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
     if (!isa<AccumulateOp, StackOp>(op))
       return success();
@@ -201,8 +226,10 @@ static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
              << " rows that a buffer can hold";
     plan.isJoint = true;
     if (auto stack = dyn_cast<StackOp>(op)) {
-      plan.exchanges.push_back({stack, createRing(stack.getType(), 1,
-                                                  /*joint=*/true)});
+      wg::RingOp &ring = exchangeRings[stack.getType()];
+      if (!ring)
+        ring = createRing(stack.getType(), ownStages, /*joint=*/true);
+      plan.exchanges.push_back({stack, ring});
       return success();
     }
 
@@ -375,7 +402,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
       return;
     scf::IfOp guard = findGuard(store, grid, plan.varying);
     const Fill *fill = llvm::find_if(plan.fills, [&](const Fill &fill) {
-      return inPlace && canReplace(store, fill, grid.getTeam()) &&
+      return inPlace && canReplace(store, guard, fill, grid) &&
              llvm::none_of(plan.drains, [&](const Drain &drain) {
                return drain.replaces == fill.tile;
              });
@@ -384,17 +411,17 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
       wg::RingOp ring = fill->ring;
       ring.setJoint(!ring.getDealt() && grid.getTeam() > 1);
       plan.isJoint |= ring.getJoint();
-      return plan.drains.push_back({store, ring, fill->tile, nullptr});
+      return plan.drains.push_back({store, ring, fill->tile, guard});
     }
-    // The other members need not wait until the one before has been stored.
-    auto ring = wg::RingOp::create(
-        b, wg::RingType::get(b.getContext(), tile),
-        /*stages=*/guard ? kDefaultStages : 1, /*dealt=*/!guard,
-        /*zeroed=*/false, /*joint=*/guard != nullptr);
+
+    auto ring =
+        wg::RingOp::create(b, wg::RingType::get(b.getContext(), tile),
+                           /*stages=*/1, /*dealt=*/!guard,
+                           /*zeroed=*/false, /*joint=*/guard != nullptr);
     plan.isJoint |= ring.getJoint();
     plan.drains.push_back({store, ring, nullptr, guard});
   });
-  if (failed(planCooperation(b, grid, plan)))
+  if (failed(planCooperation(b, grid, ownStages, plan)))
     return failure();
   return plan;
 }

@@ -101,8 +101,8 @@ void buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings);
 /// Has `role` fill every ring, where it would load.
 void addOwnCopies(const RoleCopy &role);
 
-/// Reduces `role` to storing what the consumers leave in rings.
-void buildStorer(const RoleCopy &role);
+/// Reduces `role` to storing what the consumers leave in the rings of `drains`.
+void buildStorer(const RoleCopy &role, ArrayRef<Drain> drains);
 
 /// Erases the stores and all tile arithmetic. Loops are left carrying
 /// constants.

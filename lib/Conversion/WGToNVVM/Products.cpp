@@ -3,6 +3,7 @@
 #include "Kernel.h"
 
 #include "swa/Dialect/NVX/IR/NVX.h"
+#include "swa/Dialect/WG/IR/Chains.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -90,9 +91,33 @@ static Replacement lowerMma(const Lowering &l, wg::MmaOp op) {
   return {sums};
 }
 
+/// Whether nothing needs the product of `op` to end before the next in its
+/// chain does: neither its sums nor a buffer that it reads.
+static bool canPass(wg::AwaitOp op) {
+  wg::AwaitOp next = wg::findNextInChain(op);
+  return next &&
+         llvm::all_of(
+             llvm::make_range(op->getIterator(), next->getIterator()),
+             [](Operation &between) {
+               return isMemoryEffectFree(&between) ||
+                      isa<wg::AwaitOp, wg::MmaOp, wg::ReceiveOp, wg::WaitOp>(
+                          between);
+             });
+}
+
+/// The `wgmma` that `sums` come from with no wait in between, if any.
+static nvx::WgmmaOp findMaker(Value sums) {
+  if (auto pin = sums ? sums.getDefiningOp<nvx::PinOp>() : nullptr)
+    sums = pin.getSource();
+  return sums ? sums.getDefiningOp<nvx::WgmmaOp>() : nullptr;
+}
+
 static Replacement lowerAwait(const Lowering &l, wg::AwaitOp op) {
   ImplicitLocOpBuilder &b = l.b;
   Value sums = l.get(op.getFuture());
+
+  if (canPass(op))
+    return {sums};
 
   // Groups end in order: all but those committed since must have ended.
   auto last = sums.getDefiningOp<nvx::WgmmaOp>();
@@ -103,12 +128,15 @@ static Replacement lowerAwait(const Lowering &l, wg::AwaitOp op) {
   NVVM::WgmmaWaitGroupSyncOp::create(b, groups - 1);
   sums = nvx::PinOp::create(b, sums);
 
-  // Keep the left factor's registers from being reused until here.
-  Value registers = last.getA();
-  if (auto run = registers.getDefiningOp<vector::ExtractStridedSliceOp>())
-    registers = run.getSource();
-  if (registers.getDefiningOp<nvx::PinOp>())
-    nvx::PinOp::create(b, registers);
+  // Keep the left factors' registers from being reused until here.
+  SetVector<Value> factors;
+  for (nvx::WgmmaOp step = last; step; step = findMaker(step.getAcc())) {
+    Value registers = step.getA();
+    if (auto run = registers.getDefiningOp<vector::ExtractStridedSliceOp>())
+      registers = run.getSource();
+    if (registers.getDefiningOp<nvx::PinOp>() && factors.insert(registers))
+      nvx::PinOp::create(b, registers);
+  }
   return {sums};
 }
 

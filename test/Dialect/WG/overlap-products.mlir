@@ -29,6 +29,24 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // CHECK-LABEL: gpu.func @addend_keeps_its_buffer
+  // CHECK:      %[[FIRST:.+]] = wg.mma %arg0, %arg0
+  // CHECK-NEXT: %[[ADDEND:.+]] = wg.await %[[FIRST]]
+  // CHECK-NEXT: %[[SECOND:.+]] = wg.mma %arg1, %arg1, %[[ADDEND]]
+  // CHECK-NEXT: wg.await %[[SECOND]]
+  // CHECK-NEXT: wg.release %arg0
+  gpu.func @addend_keeps_its_buffer(%a: !buffer, %b: !buffer) kernel {
+    wg.roles producers {} consumers 1 {
+      %first = wg.mma %a, %a : !buffer, !buffer -> !future
+      %addend = wg.await %first : !future
+      wg.release %a : !buffer
+      %second = wg.mma %b, %b, %addend : !buffer, !buffer -> !future
+      %s = wg.await %second : !future
+      %p = math.exp2 %s : !sums
+    }
+    gpu.return
+  }
+
   // CHECK-LABEL: gpu.func @await_stops_at_loop
   // CHECK:      wg.await
   // CHECK-NEXT: scf.for

@@ -161,10 +161,10 @@ Estimate AmpereModel::estimateQueries(const Schedule &s) {
   }
   // The grid of the statistics must fit as well.
   if (isApart && bytes == 2)
-    e.fixedBytes =
-        max(s.queryTile * (getStatisticsSchedule(s).stages * 2 * vDim -
-                           s.team * s.queryStages * e.ownRowBytes),
-            0);
+    e.fixedBytes = max(
+        s.queryTile * (getStatisticsSchedule(backward, s).stages * 2 * vDim -
+                       s.team * s.queryStages * e.ownRowBytes),
+        0);
   return e;
 }
 

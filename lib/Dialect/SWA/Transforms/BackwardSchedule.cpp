@@ -33,10 +33,23 @@ bool swa::makesStatisticsApart(AttentionBackwardOp op) {
   return max(op.getDim(), op.getVDim()) > 128;
 }
 
-Schedule swa::getStatisticsSchedule(Schedule queries) {
-  queries.team = 1;
+Schedule swa::getStatisticsSchedule(AttentionBackwardOp op, Schedule queries) {
+  // Narrow rows pass faster than one warpgroup can work on them.
+  bool isNarrow = queries.producers && op.getVDim() <= kWarpgroupRows;
+  queries.team = isNarrow ? 3 : 1;
   queries.stages = queries.producers ? 6 : 2;
-  queries.inPlace = false;
+  if (isNarrow)
+    queries.queryStages = 3;
+  queries.inPlace = queries.takeTurns = false;
+  return queries;
+}
+
+Schedule swa::getQuerySumSchedule(AttentionBackwardOp op, Schedule queries) {
+  queries.team = 1;
+  queries.keyTile = queries.edgeTile = 32;
+  queries.stages = op.getKeySums() ? 3 : 5;
+  queries.queryStages = 2;
+  queries.inPlace = queries.overlap = queries.queryInRegisters = false;
   return queries;
 }
 
@@ -78,9 +91,10 @@ FailureOr<BackwardSchedule> BackwardSchedule::of(AttentionBackwardOp op) {
   if (failed(queries))
     return failure();
   FailureOr<Schedule> keys = Schedule::of(op, op.getKeyScheduleAttr());
-  if (failed(keys))
+  Sweeps sweeps = op.getSweeps().value_or(Sweeps::Two);
+  if (failed(keys) || failed(checkSweeps(op, sweeps, *keys)))
     return failure();
-  return BackwardSchedule{*queries, *keys};
+  return BackwardSchedule{*queries, *keys, sweeps};
 }
 
 /// `schedule` with the fields of `pinned`, and as many heads as fill its tiles.
@@ -310,7 +324,10 @@ FailureOr<BackwardSchedule> swa::chooseBackwardForGPU(AttentionBackwardOp op,
   FailureOr<Schedule> queries = model.chooseForQueries();
   if (failed(queries))
     return failure();
-  FailureOr<Schedule> keys = model.chooseForKeys();
+  Sweeps sweeps = chooseSweeps(op, chip);
+  FailureOr<Schedule> keys = sweeps == Sweeps::Two
+                                 ? model.chooseForKeys()
+                                 : getKeySchedule(op, sweeps, chip);
   if (failed(keys))
     return failure();
   if (keys->keyTile != kWarpgroupRows || keys->queryTile % 16 != 0)
@@ -326,5 +343,5 @@ FailureOr<BackwardSchedule> swa::chooseBackwardForGPU(AttentionBackwardOp op,
     return op.emitOpError()
            << "pins " << op.getKeyScheduleAttr() << " for the keys; on a GPU, "
            << "expected no 'query_in_registers' and a 'query_tile' above 16";
-  return BackwardSchedule{*queries, *keys};
+  return BackwardSchedule{*queries, *keys, sweeps};
 }

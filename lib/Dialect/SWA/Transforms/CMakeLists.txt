@@ -10,10 +10,13 @@ swa_add_component(SWATransforms
   DecomposeSoftmax.cpp
   Gradients.cpp
   KeyGradients.cpp
-  KeyProgram.cpp
+  KeyStep.cpp
   KeySweep.cpp
   LogitGradients.cpp
+  OrderedGradients.cpp
+  PairedGradients.cpp
   QueryGradients.cpp
+  QuerySweep.cpp
   MergeSegments.cpp
   QueryTile.cpp
   RotateSweeps.cpp
@@ -22,6 +25,8 @@ swa_add_component(SWATransforms
   ScalarProgram.cpp
   Schedule.cpp
   SequenceGrid.cpp
+  SlidingGradients.cpp
+  SweepChoice.cpp
   TileAppend.cpp
   TileAttention.cpp
   TileDecode.cpp)

@@ -53,8 +53,14 @@ struct ChooseSchedule : swa::impl::ChooseSchedulePassBase<ChooseSchedule> {
       FailureOr<BackwardSchedule> schedule = choose(op, target);
       if (failed(schedule))
         return signalPassFailure();
+      if (op.getSweeps().value_or(schedule->sweeps) != schedule->sweeps) {
+        op.emitOpError() << "has 'sweeps' " << stringifySweeps(*op.getSweeps())
+                         << "; without Hopper's lowering, expected two";
+        return signalPassFailure();
+      }
       op.setScheduleAttr(schedule->queries.getAttr(op.getContext()));
       op.setKeyScheduleAttr(schedule->keys.getAttr(op.getContext()));
+      op.setSweeps(schedule->sweeps);
     });
   }
 };

@@ -20,7 +20,8 @@ Backward::Backward(ImplicitLocOpBuilder &b, AttentionBackwardOp op)
       dvAnchor(RowArray::likeQ(b, op, op.getDvAnchor())),
       rowStats(RowArray::likeQ(b, op, op.getRowStats())),
       keySums(op.getKeySums()),
-      logitSums(RowArray::likeLse(b, op.getLogitSums())) {}
+      logitSums(RowArray::likeLse(b, op.getLogitSums())),
+      dqSums(RowArray::likeQ(b, op, op.getDqSums())) {}
 
 //===----------------------------------------------------------------------===//
 // Row statistics
@@ -28,6 +29,9 @@ Backward::Backward(ImplicitLocOpBuilder &b, AttentionBackwardOp op)
 
 /// Three bf16 terms have the 24 digits of an f32.
 static constexpr int64_t kTerms = 3;
+/// A thread knows when compiling which of its columns are even, so it can leave
+/// out most of the choices between terms.
+static constexpr int64_t kTermStep = 2;
 
 /// Each column's number, counted from the first of `statistic`.
 static Expr getTerm(ImplicitLocOpBuilder &b, int64_t rows,
@@ -41,7 +45,8 @@ static Expr getTerm(ImplicitLocOpBuilder &b, int64_t rows,
 Expr swa::isColumnOf(ImplicitLocOpBuilder &b, int64_t rows,
                      Statistic statistic) {
   Expr term = getTerm(b, rows, statistic);
-  return (0 <= term) & (term < kTerms);
+  return (0 <= term) & (term < kTerms * kTermStep) &
+         equal(term & (kTermStep - 1), 0);
 }
 
 Expr swa::insertStatistic(ImplicitLocOpBuilder &b, Expr row,
@@ -50,7 +55,7 @@ Expr swa::insertStatistic(ImplicitLocOpBuilder &b, Expr row,
       getTerm(b, cast<ShapedType>(row.getType()).getDimSize(0), statistic);
   for (int64_t term = 0; term < kTerms; ++term) {
     Expr rounded = value.to(b.getBF16Type()).to(b.getF32Type());
-    row = select(equal(terms, term), rounded, row);
+    row = select(equal(terms, term * kTermStep), rounded, row);
     value = value - rounded;
   }
   return row;
@@ -116,13 +121,12 @@ ScoreGradient::getWeights(Expr products, std::optional<Expr> shift,
   return {Expr::apply<math::Exp2Op>(mask(min(exponent, 0))), slope};
 }
 
-Expr ScoreGradient::getGradient(const Weights &weights, Expr products,
-                                std::optional<Expr> minusDelta) const {
-  if (minusDelta)
-    products = op.getVScale() ? fma(products, vScale, *minusDelta)
-                              : products + *minusDelta;
-  Expr gradient = weights.p * products;
-  return weights.slope ? gradient * *weights.slope : gradient;
+Expr ScoreGradient::getDifferences(Expr products,
+                                   std::optional<Expr> minusDelta) const {
+  if (!minusDelta)
+    return products;
+  return op.getVScale() ? fma(products, vScale, *minusDelta)
+                        : products + *minusDelta;
 }
 
 LogicalResult swa::tileBackward(AttentionBackwardOp op) {
@@ -138,10 +142,31 @@ LogicalResult swa::tileBackward(AttentionBackwardOp op) {
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Backward pass(b, op);
-  buildQueryGradients(pass, schedule->queries);
-  buildKeyGradients(pass, schedule->keys);
+  auto [queries, keys, sweeps] = *schedule;
+  if (sweeps == Sweeps::Sliding || sweeps == Sweeps::Ordered ||
+      makesStatisticsApart(op))
+    buildStatistics(pass, queries);
+  switch (sweeps) {
+  case Sweeps::Two:
+    buildQueryGradients(pass, queries);
+    buildKeyGradients(pass, keys);
+    break;
+  case Sweeps::Paired:
+    buildQueryGradients(pass, queries);
+    buildPairedGradients(pass, keys);
+    break;
+  case Sweeps::Sliding:
+    buildSlidingGradients(pass, keys);
+    break;
+  case Sweeps::Ordered:
+    buildOrderedGradients(pass, keys);
+    break;
+  }
+  buildSharedKeyGradients(pass, keys);
+  if (sweeps == Sweeps::Ordered)
+    buildQuerySums(pass, queries);
   if (op.getSinkLogits())
-    buildLogitGradients(pass, schedule->queries);
+    buildLogitGradients(pass, queries);
   op.erase();
   return success();
 }

@@ -1,6 +1,6 @@
 //===- Gradients.h - The tile programs of the backward pass -----*- C++ -*-===//
 //
-// No two points of a grid write one element, and every sum has a fixed order:
+// Every sum has a fixed order. With `sweeps = two`:
 //
 //   1. A grid over the queries sweeps the keys as the forward pass does. It
 //      sums `dq`, and leaves each row's statistics in `row_stats`.
@@ -10,12 +10,14 @@
 //      sums their gradients over chunks of queries, and a grid adds the chunks.
 //   4. Two small grids add up the rows' gradients of the sink logits.
 //
+// A single sweep leaves only the statistics to step 1, and sums `dq` in step 2.
+//
 // In step 2 a query is a column, so a thread would need the statistics of 16 or
 // more queries in each step. They enter through the tensor cores instead. A row
 // of `row_stats` holds each f32 statistic as three bf16 terms,
 //
-//     column    0 1 2    3 4 5    6 7 8    9 ... 15
-//               shift    -delta   logit    zeros
+//     columns   0 2 4    1 3 5    8 10 12    the others
+//               shift    -delta   logit      zeros
 //
 // and the product of a tile that is one in those three columns with these rows
 // is the statistic, repeated down each column. That is the addend of the next
@@ -47,16 +49,16 @@ struct Backward : Views {
   ImplicitLocOpBuilder &b;
   mutable AttentionBackwardOp op;
   RowArray dOut, dLse, dq, dk, dv, dkAnchor, dvAnchor;
-  RowArray rowStats, keySums, logitSums;
+  RowArray rowStats, keySums, logitSums, dqSums;
 };
 
 /// The first of a statistic's columns of `row_stats`.
 enum class Statistic : uint8_t {
   /// `-lse / ln 2`; divided by the rate, if `foldsShift`.
   Shift = 0,
-  MinusDelta = 3,
+  MinusDelta = 1,
   /// The row's share of its sink logit's gradient.
-  Logit = 6,
+  Logit = 8,
 };
 
 /// Which of the columns of `rows` of `row_stats` hold `statistic`.
@@ -77,8 +79,10 @@ public:
   static Expr getStoredShift(AttentionBackwardOp op, Expr shift);
 
   struct Weights {
+    /// The weights times the derivative of the cap: the factors of `ds`.
+    Expr getSlopes() const { return slope ? p * *slope : p; }
+
     Expr p;
-    /// The derivative of the cap, if there is one.
     std::optional<Expr> slope;
   };
   /// From the products of queries and keys, which hold the stored shift unless
@@ -86,10 +90,9 @@ public:
   Weights getWeights(Expr products, std::optional<Expr> shift,
                      function_ref<Expr(Expr)> mask) const;
 
-  /// `ds`, from the products of `d_out` and values, which hold `-delta` unless
-  /// that is given.
-  Expr getGradient(const Weights &weights, Expr products,
-                   std::optional<Expr> minusDelta) const;
+  /// `dp - delta`, from the products of `d_out` and values, which hold `-delta`
+  /// unless that is given.
+  Expr getDifferences(Expr products, std::optional<Expr> minusDelta) const;
 
   /// f32 scalars: the factors of the stored keys and values.
   Expr kScale, vScale;
@@ -98,11 +101,22 @@ private:
   mutable AttentionBackwardOp op;
 };
 
-/// Step 1.
+/// Writes `row_stats`.
+void buildStatistics(const Backward &pass, const Schedule &schedule);
+
+/// The two sweeps. The first also writes `row_stats`.
 void buildQueryGradients(const Backward &pass, const Schedule &schedule);
-/// Steps 2 and 3.
 void buildKeyGradients(const Backward &pass, const Schedule &schedule);
-/// Step 4.
+void buildPairedGradients(const Backward &pass, const Schedule &schedule);
+
+/// The single sweeps. The ordered one leaves `dq_sums`, which a further grid
+/// rounds to `dq` after adding the shares of sink tokens and anchors.
+void buildSlidingGradients(const Backward &pass, const Schedule &schedule);
+void buildOrderedGradients(const Backward &pass, const Schedule &schedule);
+void buildQuerySums(const Backward &pass, const Schedule &schedule);
+
+/// The gradients of sink tokens and anchors, and those of sink logits.
+void buildSharedKeyGradients(const Backward &pass, const Schedule &schedule);
 void buildLogitGradients(const Backward &pass, const Schedule &schedule);
 
 /// Replaces `op` with the grids of all steps.

@@ -1,32 +1,22 @@
 //===- KeyGradients.cpp - The grids for dk and dv -------------------------===//
 
-#include "KeyProgram.h"
+#include "QuerySweep.h"
 
 using namespace mlir;
 using namespace mlir::swa;
 
-/// Writes every row of `dk` or `dv`; those of sink tokens as zeros.
-static void buildBandGrid(const Backward &pass, const Schedule &schedule,
-                          KeyGradients wanted) {
+/// Creates a grid over the band's keys, `keys` of them to a point. Its body
+/// writes every row of `dk` or `dv`; those of sink tokens as zeros.
+static void
+buildBandGrid(const Backward &pass, const Schedule &schedule, int64_t keys,
+              function_ref<void(const KeySet &, const GridPoint &)> buildBody) {
   GridShape shape{.axis = Axis::Keys,
-                  .positions = schedule.team * schedule.keyTile,
+                  .positions = keys,
                   .lanesPerKvHead = 1,
                   .team = schedule.team,
                   .schedule = schedule.getAttr(pass.op.getContext())};
   buildSequenceGrid(pass.b, pass.op, shape, [&](const GridPoint &point) {
-    const Sequence &sequence = point.sequence;
-    KeyRows rows{
-        KeyKind::Band, sequence,
-        point.lane,    point.member,
-        point.first,   {sequence.qStart, sequence.qStart + sequence.qLen}};
-    KeyProgram program(pass, schedule, rows);
-    SmallVector<Value> sums = program.build(wanted);
-    RowBox box = program.getBox();
-    if (pass.op.isPacked())
-      box.within = {sequence.keyBase, sequence.keyBase + sequence.storedKeys};
-    for (auto [which, sum] : llvm::zip_equal(wanted, sums))
-      (which == DK ? pass.dk : pass.dv)
-          .store(pass.b, box, Expr(pass.b, sum).to(pass.q.getElementType()));
+    buildBody(KeySet(pass, point.sequence, point.lane), point);
   });
 }
 
@@ -107,17 +97,15 @@ void SharedKeys::buildChunkGrid(KeyGradients wanted) {
                      positions,
                  sequence.qLen);
     };
-    KeyRows rows{kind,
-                 sequence,
-                 point.kvHead,
-                 pass.getI32(0),
-                 kind == KeyKind::Anchors ? point.first
-                                          : sequence.keys.begin + point.first,
-                 {getBound(point.part), getBound(point.part + 1)}};
-    SmallVector<Value> sums = KeyProgram(pass, schedule, rows).build(wanted);
+    KeySet set(pass, kind, sequence, point.kvHead,
+               {getBound(point.part), getBound(point.part + 1)});
+    SmallVector<Value> sums = sumKeyGradients(
+        set, schedule, set.keys.begin + point.first, pass.getI32(0), wanted);
     for (auto [which, sum] : llvm::zip_equal(wanted, sums))
       pass.keySums.store(b, getSumsBox(point, point.part, which), sum);
   });
+  // It needs nothing of the band's grid, so it can fill that one's last round.
+  cast<GridOp>(*std::prev(b.getInsertionPoint())).setIndependent(true);
 }
 
 void SharedKeys::buildSumGrid() {
@@ -146,8 +134,7 @@ void SharedKeys::buildSumGrid() {
 
     const Sequence &sequence = point.sequence;
     bool isAnchor = kind == KeyKind::Anchors;
-    Span keys = getExistingKeys(
-        kind, sequence, {buildHeadMask(b, op, point.kvHead), sequence.keys});
+    Span keys = KeySet(pass, kind, sequence, point.kvHead, {0, 0}).keys;
     if (!isAnchor)
       keys = {sequence.keyBase + keys.begin, sequence.keyBase + keys.end};
     RowBox box{.outer = {sequence.index},
@@ -164,25 +151,47 @@ void SharedKeys::buildSumGrid() {
   });
 }
 
-void swa::buildKeyGradients(const Backward &pass, const Schedule &schedule) {
+/// What each sweep over the queries sums.
+static SmallVector<KeyGradients, 2> splitGradients(const Backward &pass,
+                                                   const Schedule &schedule) {
   static constexpr KeyGradient kBoth[] = {DV, DK};
-  SmallVector<KeyGradients, 2> sweeps = {kBoth};
   if (sumsApart(pass.op, schedule))
-    sweeps = {kBoth[0], kBoth[1]};
+    return {kBoth[0], kBoth[1]};
+  return {kBoth};
+}
 
-  for (KeyGradients wanted : sweeps)
-    buildBandGrid(pass,
-                  llvm::is_contained(wanted, DK)
-                      ? schedule
-                      : getValueSweepSchedule(pass.op, schedule),
-                  wanted);
+void swa::buildKeyGradients(const Backward &pass, const Schedule &schedule) {
+  for (KeyGradients wanted : splitGradients(pass, schedule)) {
+    Schedule own = llvm::is_contained(wanted, DK)
+                       ? schedule
+                       : getValueSweepSchedule(pass.op, schedule);
+    buildBandGrid(pass, own, own.team * own.keyTile,
+                  [&](const KeySet &set, const GridPoint &point) {
+                    SmallVector<Value> sums = sumKeyGradients(
+                        set, own, point.first, point.member, wanted);
+                    for (auto [which, sum] : llvm::zip_equal(wanted, sums))
+                      set.store(which, point.first + point.member * own.keyTile,
+                                {pass.b, sum});
+                  });
+  }
+}
+
+void swa::buildPairedGradients(const Backward &pass, const Schedule &schedule) {
+  buildBandGrid(pass, schedule, schedule.keyTile,
+                [&](const KeySet &set, const GridPoint &point) {
+                  buildPairedSweep(set, schedule, point.first, point.member);
+                });
+}
+
+void swa::buildSharedKeyGradients(const Backward &pass,
+                                  const Schedule &schedule) {
   for (auto [kind, exists] :
        {std::pair{KeyKind::SinkTokens, pass.op.getSinkTokens() > 0},
         {KeyKind::Anchors, pass.op.getKAnchor() != nullptr}}) {
     if (!exists)
       continue;
     SharedKeys keys(pass, schedule, kind);
-    for (KeyGradients wanted : sweeps)
+    for (KeyGradients wanted : splitGradients(pass, schedule))
       keys.buildChunkGrid(wanted);
     keys.buildSumGrid();
   }

@@ -26,12 +26,15 @@ static void buildColumnGrid(const Backward &pass, const Schedule &schedule) {
   Expr length = getSize(b, op.getQ(), op.getLengthDim(op.getQ()));
 
   // The tiles are so small that only a long ring keeps memory busy.
-  Schedule deep = getStatisticsSchedule(schedule);
+  Schedule deep = schedule;
+  deep.team = 1;
+  deep.inPlace = false;
   deep.stages = 16;
   auto grid = GridOp::create(b,
                              ValueRange{pass.getI32(kColumns / positions),
                                         pass.getI32(op.getQHeads() / heads)},
                              /*team=*/1, deep.getAttr(b.getContext()));
+  grid.setIndependent(true);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
   RowBox box{.outer = {},

@@ -33,10 +33,14 @@ RowArray RowArray::likeLse(ImplicitLocOpBuilder &b, Value array) {
 
 Type RowArray::getElementType() const { return getElementTypeOrSelf(view); }
 
-template <typename OpTy, typename First>
-OpTy RowArray::access(ImplicitLocOpBuilder &b, First first, const RowBox &box,
-                      int64_t columns) const {
-  int64_t positionDim = getRank(view) - (hasColumns ? 3 : 2);
+int64_t RowArray::getPositionDim() const {
+  return getRank(view) - (hasColumns ? 3 : 2);
+}
+
+std::pair<SmallVector<Value>, SmallVector<int64_t>>
+RowArray::locate(ImplicitLocOpBuilder &b, const RowBox &box,
+                 int64_t columns) const {
+  int64_t positionDim = getPositionDim();
   SmallVector<Expr> corner(ArrayRef(box.outer).take_front(positionDim));
   SmallVector<int64_t> sizes(positionDim, 1);
   corner.append({box.position, box.head});
@@ -49,11 +53,19 @@ OpTy RowArray::access(ImplicitLocOpBuilder &b, First first, const RowBox &box,
   Expr zero = Expr::constant(b, b.getI32Type(), 0);
   SmallVector<Value> indices = llvm::map_to_vector(
       corner, [&](Expr index) -> Value { return zero + index; });
+  return {indices, sizes};
+}
+
+template <typename OpTy, typename First>
+OpTy RowArray::access(ImplicitLocOpBuilder &b, First first, const RowBox &box,
+                      int64_t columns) const {
+  auto [indices, sizes] = locate(b, box, columns);
   if (!box.within)
     return OpTy::create(b, first, view, indices, sizes, nullptr, nullptr,
                         nullptr);
   return OpTy::create(b, first, view, indices, sizes, box.within->begin.get(),
-                      box.within->end.get(), b.getI64IntegerAttr(positionDim));
+                      box.within->end.get(),
+                      b.getI64IntegerAttr(getPositionDim()));
 }
 
 Expr RowArray::load(ImplicitLocOpBuilder &b, const RowBox &box, int64_t rows,
@@ -65,6 +77,14 @@ Expr RowArray::load(ImplicitLocOpBuilder &b, const RowBox &box, int64_t rows,
 void RowArray::store(ImplicitLocOpBuilder &b, const RowBox &box,
                      Value tile) const {
   access<StoreOp>(b, tile, box, cast<ShapedType>(tile.getType()).getDimSize(1));
+}
+
+void RowArray::accumulate(ImplicitLocOpBuilder &b, const RowBox &box,
+                          Value tile, const Turn &turn) const {
+  auto [indices, sizes] =
+      locate(b, box, cast<ShapedType>(tile.getType()).getDimSize(1));
+  AccumulateOp::create(b, tile, view, indices, sizes, turn.number, turn.turns,
+                       turn.counter, turn.isFirst);
 }
 
 Views::Views(ImplicitLocOpBuilder &b, AttentionOpInterface op)

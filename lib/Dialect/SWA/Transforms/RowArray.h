@@ -22,6 +22,13 @@ struct RowBox {
   std::optional<Interval<Expr>> within = std::nullopt;
 };
 
+/// A place in the order of `swa.accumulate`.
+struct Turn {
+  Value turns;
+  SmallVector<Value, 3> counter;
+  Value number, isFirst;
+};
+
 /// A view in the order (outer..., position, head[, column]), whatever the op's
 /// layout. It is made before the grids that use it.
 class RowArray {
@@ -42,8 +49,14 @@ public:
   Expr load(ImplicitLocOpBuilder &b, const RowBox &box, int64_t rows,
             int64_t columns) const;
   void store(ImplicitLocOpBuilder &b, const RowBox &box, Value tile) const;
+  void accumulate(ImplicitLocOpBuilder &b, const RowBox &box, Value tile,
+                  const Turn &turn) const;
 
 private:
+  /// The first corner of `box`, and its sizes.
+  std::pair<SmallVector<Value>, SmallVector<int64_t>>
+  locate(ImplicitLocOpBuilder &b, const RowBox &box, int64_t columns) const;
+  int64_t getPositionDim() const;
   /// Creates an `OpTy` that accesses `box`; `first` is its tile or its type.
   template <typename OpTy, typename First>
   OpTy access(ImplicitLocOpBuilder &b, First first, const RowBox &box,

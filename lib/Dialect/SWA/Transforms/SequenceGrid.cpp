@@ -156,13 +156,14 @@ static std::pair<Expr, Expr> findOwner(ImplicitLocOpBuilder &b, Value offsets,
 
 /// How many KV heads run together. A narrow band is read by few tiles, and all
 /// heads together read memory in the longest runs. A wide one is read by many,
-/// and must stay cached between them; a head's queries are the larger part.
-static int64_t getSectionHeads(AttentionOpInterface op, Axis axis) {
+/// and must stay cached between them. With fewer heads still, work would rise
+/// and fall about once a round, and the same blocks would get the most of it.
+static int64_t getSectionHeads(AttentionOpInterface op) {
   constexpr int64_t kWideBand = 2048, kWideSectionHeads = 8;
   int64_t heads = op.getKvHeads();
   if (getWidestMask(op.getMask()).window.value_or(kUnbounded) <= kWideBand)
     return heads;
-  int64_t sectionHeads = axis == Axis::Keys ? 1 : min(heads, kWideSectionHeads);
+  int64_t sectionHeads = min(heads, kWideSectionHeads);
   while (heads % sectionHeads != 0)
     --sectionHeads;
   return sectionHeads;
@@ -174,7 +175,7 @@ void swa::buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   bool isKeys = shape.axis == Axis::Keys;
   Value offsets = isKeys ? op.getCuSeqlensK() : op.getCuSeqlensQ();
   Expr length = getLength(b, op, isKeys ? op.getK() : op.getQ());
-  int64_t sectionHeads = getSectionHeads(op, shape.axis);
+  int64_t sectionHeads = getSectionHeads(op);
   int64_t sections = op.getKvHeads() / sectionHeads;
   int64_t lanes = sectionHeads * shape.lanesPerKvHead;
 

@@ -1,5 +1,6 @@
 //===- OverlapProducts.cpp - Await each product as late as possible -------===//
 
+#include "swa/Dialect/WG/IR/Chains.h"
 #include "swa/Dialect/WG/IR/WG.h"
 #include "swa/Dialect/WG/Transforms/Passes.h"
 
@@ -14,10 +15,24 @@ namespace mlir::wg {
 using namespace mlir;
 using namespace mlir::wg;
 
+/// Moves the releases after `await` on to the end of the product that adds to
+/// its result. The two then follow each other with no wait in between.
+static void chain(AwaitOp await) {
+  AwaitOp last = findNextInChain(await);
+  if (!last)
+    return;
+  for (Operation &op : llvm::make_early_inc_range(
+           llvm::make_range(await->getIterator(), last->getIterator())))
+    if (isa<ReleaseOp>(op))
+      op.moveAfter(last);
+}
+
 /// Whether `op` must come after `await`. Its registers aside, a product may be
 /// in flight across a branch of plain arithmetic.
 static bool mustFollow(Operation *op, AwaitOp await) {
-  return isa<AwaitOp, LoopLikeOpInterface>(op) ||
+  if (auto next = dyn_cast<AwaitOp>(op))
+    return !findNextInChain(next);
+  return isa<LoopLikeOpInterface>(op) ||
          op->hasTrait<OpTrait::IsTerminator>() ||
          (op->getNumRegions() > 0 && !isMemoryEffectFree(op)) ||
          llvm::any_of(await->getUsers(),
@@ -41,12 +56,21 @@ static void delay(AwaitOp await) {
 
 /// ptxas hoists an await above the arithmetic that was meant to overlap the
 /// product, but not above a wait for a barrier. So an await that follows work
-/// on an earlier product first waits, once more, for a buffer that is long
-/// full.
+/// on an earlier product, with no such wait since, first waits once more for a
+/// buffer that is long full.
 static void holdBack(AwaitOp await) {
   auto mma = await.getFuture().getDefiningOp<MmaOp>();
-  if (llvm::none_of(llvm::make_range(mma->getIterator(), await->getIterator()),
-                    llvm::IsaPred<AwaitOp>))
+  bool followsWork = false;
+  for (Operation &op :
+       llvm::make_range(mma->getIterator(), await->getIterator())) {
+    if (isa<AcquireOp, WaitOp, WriteOp>(op))
+      followsWork = false;
+    else if (isMemoryEffectFree(&op))
+      followsWork |= llvm::any_of(op.getOperands(), [](Value operand) {
+        return operand.getDefiningOp<AwaitOp>() != nullptr;
+      });
+  }
+  if (!followsWork)
     return;
   OpBuilder builder(await);
   WaitOp::create(builder, await.getLoc(), mma.getRhs());
@@ -61,9 +85,12 @@ struct OverlapProducts : wg::impl::OverlapProductsPassBase<OverlapProducts> {
         return;
       SmallVector<AwaitOp> awaits;
       roles.walk([&](AwaitOp await) { awaits.push_back(await); });
+      llvm::for_each(awaits, chain);
       // An await stops at the next one, so the later ones go first.
       llvm::for_each(llvm::reverse(awaits), delay);
-      llvm::for_each(awaits, holdBack);
+      for (AwaitOp await : awaits)
+        if (!findNextInChain(await))
+          holdBack(await);
     });
   }
 };

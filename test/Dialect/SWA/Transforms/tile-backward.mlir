@@ -18,8 +18,8 @@
 // CHECK:           %[[ROWS:[a-z0-9_]+]] = swa.load %[[STATS]][
 // CHECK:           scf.if
 // CHECK:             %[[SHIFT:[a-z0-9_]+]] = swa.dot %{{[a-z0-9_]+}}, %[[ROWS]] transposed
-// CHECK:             %[[DELTA:[a-z0-9_]+]] = swa.dot %{{[a-z0-9_]+}}, %[[ROWS]] transposed
 // CHECK:             swa.dot %{{[a-z0-9_]+}}, %{{[a-z0-9_]+}} transposed, %[[SHIFT]]
+// CHECK:             %[[DELTA:[a-z0-9_]+]] = swa.dot %{{[a-z0-9_]+}}, %[[ROWS]] transposed
 // CHECK:             swa.dot %{{[a-z0-9_]+}}, %{{[a-z0-9_]+}} transposed, %[[DELTA]]
 // CHECK-NOT:         swa.mask
 // CHECK:             scf.if
@@ -85,5 +85,94 @@ func.func @keys_in_registers(%q: !q, %lse: !lse, %stats: !stats) {
   swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
       forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
       row_stats(%stats : !stats) {key_schedule = #swa.schedule<query_in_registers = true>}
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+
+// After the statistics, one grid makes all three gradients of a narrow band.
+// CHECK-LABEL: func.func @sliding
+// CHECK:       swa.grid
+// CHECK-NOT:     swa.dot
+// CHECK:       swa.grid {{.*}} team %member of 3
+// CHECK:         %[[DS:.+]] = swa.stack
+// CHECK:         scf.if
+// CHECK:           swa.dot %[[DS]] transposed,
+// CHECK:           swa.store
+// CHECK-NOT:   swa.grid
+// CHECK:       return
+func.func @sliding(%q: !q, %lse: !lse, %stats: !stats) {
+  swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats)
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x128xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+!sums = memref<?x?x2x128xf32>
+!turns = memref<?x2x?xi32>
+
+// Each member adds its half of a step's columns. The last grid rounds the sums.
+// CHECK-LABEL: func.func @ordered
+// CHECK-SAME:    %[[SUMS:[a-z0-9_]+]]: memref<?x?x2x128xf32>
+// CHECK:       swa.grid {{.*}} team %member of 2
+// CHECK:         %[[DS:.+]] = swa.stack
+// CHECK:         %[[KEYS:.+]] = swa.slice %{{.+}} columns[%member * 64]
+// CHECK:         %[[PART:.+]] = swa.dot %[[DS]] transposed, %[[KEYS]]
+// CHECK:         swa.accumulate %[[PART]], %[[SUMS]][
+// CHECK:       swa.grid
+// CHECK:         swa.load %[[SUMS]][
+func.func @ordered(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums, %turns: !turns) {
+  swa.attention_backward #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) dq_sums(%sums, %turns : !sums, !turns)
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+func.func @band_too_wide(%q: !q, %lse: !lse, %stats: !stats) {
+  // expected-error @below {{expected a 'query_tile' of 64, and a 'team' whose keys cover its band}}
+  swa.attention_backward #swa.mask<causal, window = 130> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {sweeps = #swa.sweeps<sliding>}
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+func.func @no_sums(%q: !q, %lse: !lse, %stats: !stats) {
+  // expected-error @below {{has 'sweeps' ordered; for those, expected 'dq_sums'}}
+  swa.attention_backward #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {sweeps = #swa.sweeps<ordered>}
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x256xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+func.func @no_producers(%q: !q, %lse: !lse, %stats: !stats) {
+  // expected-error @below {{has 'sweeps' paired; without Hopper's lowering, expected two}}
+  swa.attention_backward #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {sweeps = #swa.sweeps<paired>,
+      key_schedule = #swa.schedule<producers = false>}
   return
 }

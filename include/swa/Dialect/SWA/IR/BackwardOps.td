@@ -3,6 +3,16 @@
 
 include "swa/Dialect/SWA/IR/AttentionOps.td"
 
+def SWA_Sweeps : I32Enum<"Sweeps", "how the gradients are summed", [
+    I32EnumCase<"Two", 0, "two">, I32EnumCase<"Paired", 1, "paired">,
+    I32EnumCase<"Sliding", 2, "sliding">,
+    I32EnumCase<"Ordered", 3, "ordered">]> {
+  let cppNamespace = "::mlir::swa";
+}
+def SWA_SweepsAttr : EnumAttr<SWA_Dialect, SWA_Sweeps, "sweeps"> {
+  let assemblyFormat = "`<` $value `>`";
+}
+
 def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
   let summary = "Gradients of `swa.attention`";
   let description = [{
@@ -30,12 +40,21 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     | `dq_sums` | never | like `q`, in f32 |
     | `turns` | with `dq_sums` | i32 `[batch, q_heads, q_len + 1]` |
 
-    With `dq_sums`, a GPU can sum all three gradients of a wide band in one
-    sweep. Packed sequences take none.
+    Packed sequences take no `dq_sums`.
 
     Every query adds to the gradients of sink tokens and anchors. Each
     sequence's queries are cut into `chunks`, any number from 1 on, which run
     in parallel. `sink_tokens` is the most that any head has.
+
+    `sweeps` pins how the gradients are summed, which changes them only by
+    rounding. The CPU has only `two`.
+
+    | `sweeps` | Products | Sums |
+    |---|---|---|
+    | `two` | 7 | `dq` in one sweep, `dk` and `dv` in another |
+    | `paired` | 7 | the same, with a member for `dk` and one for `dv` |
+    | `sliding` | 5 | all three, by a team whose keys cover the band |
+    | `ordered` | 5 | all three, by teams that add to `dq_sums` in turn |
 
     ```mlir
     !q = memref<?x?x32x128xbf16>
@@ -68,7 +87,8 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     settings, (ins
     Arg<OptionalAttr<SWA_ScheduleAttr>,
         "`schedule` shapes the sweep for `dq`; this, for `dk` and `dv`">
-        :$key_schedule));
+        :$key_schedule,
+    OptionalAttr<SWA_SweepsAttr>:$sweeps));
 
   let assemblyFormat = inputsFormat # [{
     `forward` `(` $out `,` $lse `:` type($out) `,` type($lse) `)`

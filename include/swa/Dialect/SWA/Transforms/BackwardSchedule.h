@@ -14,6 +14,7 @@ struct BackwardSchedule {
   /// values, which `queryStages` and `inPlace` then speak of. A step
   /// takes `queryTile` queries; with `stagger`, each member takes its own.
   Schedule keys;
+  Sweeps sweeps = Sweeps::Two;
 
   /// The schedules of `op`, which must be complete.
   static FailureOr<BackwardSchedule> of(AttentionBackwardOp op);
@@ -24,6 +25,15 @@ BackwardSchedule chooseBackwardForCPU(AttentionBackwardOp op);
 FailureOr<BackwardSchedule> chooseBackwardForGPU(AttentionBackwardOp op,
                                                  const Chip &chip);
 
+/// The sweeps that `op` pins. If it pins nothing for its keys, the fastest.
+Sweeps chooseSweeps(AttentionBackwardOp op, const Chip &chip);
+/// The schedule of the keys for any `sweeps` but `two`.
+Schedule getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
+                        const Chip &chip);
+/// Checks that `op` can be summed by `sweeps`, with that schedule.
+LogicalResult checkSweeps(AttentionBackwardOp op, Sweeps sweeps,
+                          const Schedule &keys);
+
 /// Whether a row's statistics can be addends of the products of keys and of
 /// values. Otherwise they take tiles of their own.
 bool foldsShift(AttentionBackwardOp op);
@@ -32,7 +42,10 @@ inline bool foldsDelta(AttentionBackwardOp op) { return !op.getVScale(); }
 /// Whether the statistics get a grid of their own, since `out` would take the
 /// shared memory that the sweep for `dq` needs. That grid's schedule follows.
 bool makesStatisticsApart(AttentionBackwardOp op);
-Schedule getStatisticsSchedule(Schedule queries);
+Schedule getStatisticsSchedule(AttentionBackwardOp op, Schedule queries);
+
+/// The schedule of the grid that turns `dq_sums` into `dq`.
+Schedule getQuerySumSchedule(AttentionBackwardOp op, Schedule queries);
 
 /// Whether `dk` and `dv` take a sweep each: their columns together exceed
 /// `valueTile`.

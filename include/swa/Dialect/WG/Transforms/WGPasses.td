@@ -7,7 +7,9 @@ def OverlapProductsPass : Pass<"wg-overlap-products"> {
   let summary = "Await each product as late as possible";
   let description = [{
     Moves each `wg.await`, with the releases that follow it, down to the first
-    use of its result, but past no loop. 
+    use of its result, but past no loop. A product whose result is only the
+    addend of the next keeps its buffers until that one ends, so that nothing
+    has to wait between the two. 
   }];
 }
 

@@ -1,0 +1,240 @@
+//===- KeyStep.cpp - A tile of keys meets a tile of queries ---------------===//
+
+#include "KeyStep.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+int64_t swa::getColumns(AttentionBackwardOp op, KeyGradient gradient) {
+  return padHeadSize(gradient == DK ? op.getDim() : op.getVDim());
+}
+
+Value swa::getEmptySum(const Backward &pass, const Schedule &schedule,
+                       KeyGradient gradient) {
+  return pass.getZeros(schedule.keyTile, getColumns(pass.op, gradient));
+}
+
+Expr swa::getRowKeys(ImplicitLocOpBuilder &b, Expr first, int64_t rows) {
+  return first + Expr(b, RowIndexOp::create(b, RankedTensorType::get(
+                                                   {rows, 1}, b.getI32Type())));
+}
+
+SmallVector<Value> swa::amend(ImplicitLocOpBuilder &b, Expr due,
+                              ValueRange tiles,
+                              function_ref<SmallVector<Value>()> ifDue) {
+  return scf::IfOp::create(
+             b, due,
+             [&](OpBuilder &, Location) { scf::YieldOp::create(b, ifDue()); },
+             [&](OpBuilder &, Location) { scf::YieldOp::create(b, tiles); })
+      .getResults();
+}
+
+Expr swa::takeRows(ImplicitLocOpBuilder &b, Value tile, Expr index,
+                   int64_t size) {
+  auto type = cast<ShapedType>(tile.getType());
+  return {b, b.createOrFold<SliceOp>(type.clone({size, type.getDimSize(1)}),
+                                     tile, index, size)};
+}
+
+Expr swa::takeColumns(ImplicitLocOpBuilder &b, Value tile, Expr index,
+                      int64_t size) {
+  auto type = cast<ShapedType>(tile.getType());
+  return {b, b.createOrFold<SliceOp>(type.clone({type.getDimSize(0), size}),
+                                     tile, index, size, /*columns=*/true)};
+}
+
+Expr swa::stackTiles(ImplicitLocOpBuilder &b, const Schedule &schedule,
+                     Value own) {
+  Type type =
+      cast<ShapedType>(own.getType())
+          .clone({schedule.team * schedule.keyTile, schedule.queryTile});
+  return {b, StackOp::create(b, type, own)};
+}
+
+Expr swa::multiplyKeys(const Backward &pass, Value ds, Value k) {
+  auto getWidth = [](Value tile) {
+    return cast<ShapedType>(tile.getType()).getDimSize(1);
+  };
+  return {pass.b,
+          DotOp::create(pass.b, ds, k, pass.getZeros(getWidth(ds), getWidth(k)),
+                        /*transposed=*/false, /*transposed_lhs=*/true)};
+}
+
+//===----------------------------------------------------------------------===//
+// KeySet
+//===----------------------------------------------------------------------===//
+
+KeySet::KeySet(const Backward &pass, KeyKind kind, const Sequence &sequence,
+               Expr kvHead, Span positions)
+    : pass(pass), kind(kind), sequence(sequence), kvHead(kvHead),
+      positions(positions),
+      geometry{buildHeadMask(pass.b, pass.op, kvHead), sequence.keys},
+      keys(kind == KeyKind::Anchors ? Span{pass.getI32(0), sequence.anchors}
+           : kind == KeyKind::Band  ? geometry.getAllBandKeys()
+                                    : geometry.getAllSinkTokens()) {}
+
+KeySet::KeySet(const Backward &pass, const Sequence &sequence, Expr kvHead)
+    : KeySet(pass, KeyKind::Band, sequence, kvHead,
+             {sequence.qStart, sequence.qStart + sequence.qLen}) {}
+
+Span KeySet::getReaders(Expr key) const {
+  if (kind == KeyKind::Anchors)
+    return positions;
+  return kind == KeyKind::Band ? geometry.getBandReaders(key, positions)
+                               : geometry.getSinkTokenReaders(key, positions);
+}
+
+Expr KeySet::isSeen(Expr key) const {
+  Span readers = getReaders(key);
+  return (keys.begin <= key) & (key < keys.end) & (readers.begin < readers.end);
+}
+
+RowBox KeySet::getKeyBox(Expr first, int64_t count) const {
+  return {.outer = {sequence.index},
+          .position =
+              kind == KeyKind::Anchors ? first : sequence.keyBase + first,
+          .positions = count,
+          .head = kvHead};
+}
+
+RowBox KeySet::getSeenKeyBox(Expr first, int64_t count) const {
+  Span seen =
+      geometry.getSeenKeys(positions.begin, positions.end - 1).aroundBand;
+  RowBox box = getKeyBox(first, count);
+  box.within = {sequence.keyBase + seen.begin, sequence.keyBase + seen.end};
+  return box;
+}
+
+RowBox KeySet::getQueryBox(const Schedule &schedule, Expr position,
+                           Expr slab) const {
+  RowBox box{.outer = {sequence.index},
+             .position = position + (sequence.queryBase - sequence.qStart),
+             .positions = schedule.queryTile / schedule.heads,
+             .head = kvHead * pass.op.getGroup() + slab * schedule.heads,
+             .heads = schedule.heads};
+  // Another sequence's queries have weight zero, but they may be NaN.
+  if (pass.op.isPacked())
+    box.within = {sequence.queryBase, sequence.queryBase + sequence.qLen};
+  return box;
+}
+
+void KeySet::store(KeyGradient which, Expr first, Expr gradient) const {
+  RowBox box =
+      getKeyBox(first, cast<ShapedType>(gradient.getType()).getDimSize(0));
+  if (pass.op.isPacked())
+    box.within = {sequence.keyBase, sequence.keyBase + sequence.storedKeys};
+  (which == DK ? pass.dk : pass.dv)
+      .store(pass.b, box, gradient.to(pass.q.getElementType()));
+}
+
+//===----------------------------------------------------------------------===//
+// KeyStep
+//===----------------------------------------------------------------------===//
+
+KeyStep::KeyStep(const KeySet &set, const Schedule &schedule, Expr first,
+                 Value k, Value v, bool sumsRows)
+    : b(set.pass.b), set(set), schedule(schedule), first(first), k(k), v(v),
+      sumsRows(sumsRows),
+      gradient(set.pass, set.kvHead, set.kind == KeyKind::Anchors),
+      common(getCommonReaders(first, first + (schedule.keyTile - 1))) {}
+
+Span KeyStep::getCommonReaders(Expr low, Expr high) const {
+  Span readers{set.getReaders(high).begin, set.getReaders(low).end};
+  if (sumsRows)
+    readers.end = select((set.keys.begin <= low) & (high < set.keys.end),
+                         readers.end, -kUnbounded);
+  return readers;
+}
+
+KeyStep::Queries KeyStep::load(Expr position, Expr slab) const {
+  const Backward &pass = set.pass;
+  RowBox box = set.getQueryBox(schedule, position, slab);
+  auto loadRows = [&](const RowArray &array, int64_t columns) {
+    return array.load(b, box, schedule.queryTile, columns);
+  };
+  return {position, loadRows(pass.rowStats, AttentionBackwardOp::kRowStats),
+          loadRows(pass.q, getColumns(pass.op, DK)),
+          loadRows(pass.dOut, getColumns(pass.op, DV))};
+}
+
+/// Masks the tile from `position` on, unless each key has all of its queries.
+Expr KeyStep::mask(Expr exponents, Expr position) const {
+  int64_t positions = schedule.queryTile / schedule.heads;
+  auto toColumn = [&](Expr bound) {
+    return min(max(bound - position, 0), positions) * schedule.heads;
+  };
+  Expr isRagged =
+      (position < common.begin) | (common.end < position + positions);
+  auto hide = [&]() -> SmallVector<Value> {
+    // Worked out before the sweep, these would hold registers all through it.
+    Expr keys = getRowKeys(b, first, schedule.keyTile);
+    Span readers = getCommonReaders(keys, keys);
+    return {applyMask(b, exponents,
+                      Span{toColumn(readers.begin), toColumn(readers.end)})};
+  };
+  return {b, amend(b, isRagged, exponents.get(), hide).front()};
+}
+
+/// `lhs * rhs^T`, onto which each query's `statistic` moves if it `folds`.
+KeyStep::Product KeyStep::multiply(Value lhs, Value rhs, Value stats,
+                                   Statistic statistic, bool folds) const {
+  Expr selector = select(isColumnOf(b, schedule.keyTile, statistic),
+                         Expr::constant(b, b.getBF16Type(), 1), 0);
+  Expr spread = multiplyTransposed(b, selector, stats);
+  if (!folds)
+    return {multiplyTransposed(b, lhs, rhs), spread};
+  return {{b, DotOp::create(b, lhs, rhs, spread, /*transposed=*/true)},
+          std::nullopt};
+}
+
+KeyStep::Product KeyStep::startScores(const Queries &queries) const {
+  return multiply(k, queries.q, queries.stats, Statistic::Shift,
+                  foldsShift(set.pass.op));
+}
+
+KeyStep::Product KeyStep::startDifferences(const Queries &queries) const {
+  return multiply(v, queries.dOut, queries.stats, Statistic::MinusDelta,
+                  foldsDelta(set.pass.op));
+}
+
+ScoreGradient::Weights KeyStep::getWeights(const Product &scores,
+                                           const Queries &queries) const {
+  return gradient.getWeights(scores.value, scores.statistic,
+                             [&](Expr x) { return mask(x, queries.position); });
+}
+
+KeyStep::Factors KeyStep::weigh(const Queries &queries) const {
+  Type element = set.pass.q.getElementType();
+  Product scores = startScores(queries);
+  if (!v)
+    return {getWeights(scores, queries).p.to(element), nullptr};
+
+  // Three members have registers for the second product only once the first has
+  // ended.
+  std::optional<Product> products;
+  if (schedule.team < 3)
+    products = startDifferences(queries);
+  ScoreGradient::Weights weights =
+      gradient.getWeights(scores.value, scores.statistic, [&](Expr exponents) {
+        if (!products)
+          products = startDifferences(queries);
+        return mask(exponents, queries.position);
+      });
+  // Both are made before either is used, which frees the most registers.
+  return {weights.p.to(element),
+          (weights.getSlopes() * getDifferences(*products)).to(element)};
+}
+
+Value KeyStep::add(KeyGradient which, const Factors &factors,
+                   const Queries &queries, Value sum) const {
+  return which == DK ? multiplyAdd(b, factors.ds, queries.q, sum)
+                     : multiplyAdd(b, factors.p, queries.dOut, sum);
+}
+
+Expr KeyStep::scale(KeyGradient which, Value sum) const {
+  return Expr(b, sum) * (which == DK
+                             ? gradient.kScale * set.pass.op.getScaleOrDefault()
+                             : gradient.vScale);
+}

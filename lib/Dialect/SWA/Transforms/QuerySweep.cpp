@@ -1,0 +1,118 @@
+//===- QuerySweep.cpp - The loop of a key tile over its queries -----------===//
+
+#include "QuerySweep.h"
+
+using namespace mlir;
+using namespace mlir::swa;
+
+namespace {
+/// The tiles of queries that a member visits.
+struct Tiles {
+  /// How many, and the position of the lowest one.
+  Expr count, begin;
+  /// They are visited downwards, leaving this many of the top for the end.
+  Expr deferred;
+};
+} // namespace
+
+static Tiles getTiles(const KeySet &set, const Schedule &schedule, Expr first,
+                      Expr member) {
+  // A team loads all queries that one of its keys has. Staggered, each member
+  // loads its own, which start as much later as its keys do.
+  int64_t positions = schedule.queryTile / schedule.heads;
+  int64_t teamKeys = schedule.team * schedule.keyTile;
+  int64_t span = schedule.stagger ? schedule.keyTile : teamKeys;
+  auto getReach = [&](int64_t skipped) -> Span {
+    return {set.getReaders(first + skipped).begin - skipped,
+            set.getReaders(first + (skipped + span - 1)).end - skipped};
+  };
+  Span reach = getReach(0);
+  for (int64_t skipped = span; skipped < teamKeys; skipped += span) {
+    Span next = getReach(skipped);
+    reach = {min(reach.begin, next.begin), max(reach.end, next.end)};
+  }
+  Expr hasKeys =
+      max(first, set.keys.begin) < min(first + teamKeys, set.keys.end);
+  Expr count =
+      select(hasKeys, countTiles(reach.end - reach.begin, positions), 0);
+
+  // Teams that run at the same time should read a query at the same time, or it
+  // leaves the L2 cache in between. Without a window they all start from the
+  // last query. With one, each starts elsewhere in its own, and wraps around.
+  Expr skipped = schedule.stagger ? member * schedule.keyTile : 0;
+  return {count, reach.begin + skipped,
+          set.kind == KeyKind::Band && set.geometry.mask.window
+              ? (first + skipped) / positions % max(count, 1)
+              : set.pass.getI32(0)};
+}
+
+SmallVector<Value> swa::sweepQueries(const KeySet &set,
+                                     const Schedule &schedule,
+                                     const KeyStep &keys, Expr first,
+                                     Expr member, ValueRange sums,
+                                     QueryStep step) {
+  ImplicitLocOpBuilder &b = set.pass.b;
+  int64_t positions = schedule.queryTile / schedule.heads;
+  int64_t slabs = set.pass.op.getGroup() / schedule.heads;
+  Expr ownFirst = first + member * schedule.keyTile;
+  Tiles tiles = getTiles(set, schedule, first, member);
+  return buildSteps(
+      b, tiles.count * slabs, sums, [&](Expr index, ArrayRef<Value> sums) {
+        Expr tile = tiles.count - 1 - tiles.deferred - index / slabs;
+        tile = select(tile < 0, tile + tiles.count, tile);
+        Expr position = tiles.begin + tile * positions;
+        KeyStep::Queries queries = keys.load(position, index % slabs);
+        if (schedule.team == 1 || schedule.stagger || schedule.takeTurns)
+          return step(queries, sums);
+        // A member passes over the queries that only the others' keys have.
+        Expr isOwn =
+            (set.getReaders(ownFirst).begin < position + positions) &
+            (position < set.getReaders(ownFirst + (schedule.keyTile - 1)).end);
+        return amend(b, isOwn, sums, [&] { return step(queries, sums); });
+      });
+}
+
+SmallVector<Value> swa::clearUnseen(const KeySet &set, Expr first,
+                                    ValueRange sums) {
+  ImplicitLocOpBuilder &b = set.pass.b;
+  int64_t rows = cast<ShapedType>(sums.front().getType()).getDimSize(0);
+  // The keys that are seen are one run, so its ends tell whether all are.
+  Expr hasUnseen = (set.isSeen(first) & set.isSeen(first + (rows - 1))) ^ 1;
+  return amend(b, hasUnseen, sums, [&] {
+    Expr isSeen = set.isSeen(getRowKeys(b, first, rows));
+    return llvm::map_to_vector(
+        sums, [&](Value sum) -> Value { return select(isSeen, {b, sum}, 0); });
+  });
+}
+
+SmallVector<Value> swa::sumKeyGradients(const KeySet &set,
+                                        const Schedule &schedule, Expr first,
+                                        Expr member, KeyGradients wanted) {
+  const Backward &pass = set.pass;
+  int64_t height = schedule.keyTile;
+  Expr ownFirst = first + member * height;
+  bool isAnchor = set.kind == KeyKind::Anchors;
+  RowBox box = set.getKeyBox(ownFirst, height);
+  Value k = (isAnchor ? pass.kAnchor : pass.k)
+                .load(pass.b, box, height, getColumns(pass.op, DK));
+  Value v;
+  if (llvm::is_contained(wanted, DK))
+    v = (isAnchor ? pass.vAnchor : pass.v)
+            .load(pass.b, box, height, getColumns(pass.op, DV));
+  KeyStep keys(set, schedule, ownFirst, k, v, /*sumsRows=*/false);
+
+  auto step = [&](const KeyStep::Queries &queries, ArrayRef<Value> sums) {
+    SmallVector<Value> next;
+    KeyStep::Factors factors = keys.weigh(queries);
+    for (auto [which, sum] : llvm::zip_equal(wanted, sums))
+      next.push_back(keys.add(which, factors, queries, sum));
+    return next;
+  };
+  SmallVector<Value> sums = llvm::map_to_vector(wanted, [&](KeyGradient which) {
+    return getEmptySum(pass, schedule, which);
+  });
+  sums = sweepQueries(set, schedule, keys, first, member, sums, step);
+  for (auto [which, sum] : llvm::zip_equal(wanted, sums))
+    sum = keys.scale(which, sum);
+  return clearUnseen(set, ownFirst, sums);
+}
