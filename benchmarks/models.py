@@ -1,7 +1,7 @@
 """Times models of Transformers on swa and on each other attention that they can load.
 
 Each model and task has a process. They warm up together, since that is mostly compiling, and then
-take turns on the GPU. Within a turn the implementations alternate, and repeat one and the same step.
+take turns on the GPU. Within a turn the implementations alternate, and repeat the same step.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def prepare_prefill(model: Any, tokens: torch.Tensor) -> Step:
 
 def prepare_decode(model: Any, tokens: torch.Tensor) -> Step:
     cache: Any = prepare_prefill(model, tokens)()
-    
+
     @torch.no_grad()
     def step() -> None:
         # A layer replaces its tensors rather than writing to them.

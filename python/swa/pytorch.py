@@ -17,6 +17,7 @@ from torch._C import (
     _is_tracing,
     _len_torch_dispatch_stack,
 )
+from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 from torch.nn import Parameter
 
@@ -41,6 +42,7 @@ def _is_traced() -> bool:
         or _len_torch_dispatch_stack()
         or _are_functorch_transforms_active()
         or _is_tracing()
+        or forward_ad._current_level >= 0
     )
 
 
@@ -86,6 +88,15 @@ def _deliver(operands: Operands, result: Tensor, lse: Tensor) -> None:
     operands["out"], operands["lse"] = result, lse
 
 
+def _refuse_tangents(operands: Operands) -> None:
+    """The dispatcher would drop them without a word, and so give derivatives of zero."""
+    if forward_ad._current_level < 0:
+        return
+    for name, x in operands.items():
+        if isinstance(x, Tensor) and forward_ad.unpack_dual(x).tangent is not None:
+            raise NotImplementedError(f"'{name}' has a tangent; swa has no forward-mode gradients")
+
+
 def _refuse_gradients(function: str, operands: Operands) -> None:
     if not torch.is_grad_enabled():
         return
@@ -124,7 +135,9 @@ class _PyTorch(Backend):
                 else:
                     return None
         except RuntimeError as error:
-            raise TypeError(f"'{name}' is sparse or nested; expected a dense tensor") from error
+            raise TypeError(
+                f"'{name}' is batched, sparse or nested; expected a dense tensor"
+            ) from error
         # Most calls have only `q`, `k` and `v`.
         if not is_prepared and len(addresses) > 3:
             _note_writes(operands)
@@ -247,6 +260,7 @@ torch.library.define(
 
 
 def _flatten(options: Options, operands: Operands, return_lse: bool) -> list[Any]:
+    _refuse_tangents(operands)
     tensors = {name: x for name, x in operands.items() if isinstance(x, Tensor)}
     return [
         *[tensors.get(name) for name in _TENSORS],

@@ -20,7 +20,7 @@ CASES = [
     ({"q": [1.0]}, TypeError, "'q' is of type list; expected an array"),
     ({"k": None}, TypeError, "'k' is None; expected a torch.Tensor"),
     ({"k": k.numpy()}, TypeError, "'k' is of type ndarray; expected a torch.Tensor"),
-    ({"v": v.to_sparse()}, TypeError, "'v' is sparse or nested"),
+    ({"v": v.to_sparse()}, TypeError, "'v' is batched, sparse or nested"),
     ({"q": q.bool()}, TypeError, "'q' holds bool"),
     ({"q": q.double()}, ValueError, "'q' holds 'f64'; expected 'f16', 'bf16' or 'f32'"),
     ({"v": v.bfloat16()}, ValueError, "'v' holds 'bf16'; expected 'f16'"),

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from reference import make_qkv
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import swa
@@ -133,6 +134,15 @@ def test_a_repeated_call_is_watched_like_the_first():
     assert "swa.attention" in make_fx(lambda *qkv: swa.attention(*qkv))(q, k, v).code
     for _ in range(2):
         assert swa.attention(q.requires_grad_(), k, v).requires_grad
+
+
+def test_forward_mode_is_refused():
+    q, k, v = make_qkv()
+    with pytest.raises(NotImplementedError, match="'k' has a tangent"):
+        torch.func.jvp(lambda k: swa.attention(q, k, v), (k,), (k,))
+    swa.attention(q, k, v)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="'q' has a tangent"):
+        swa.attention(forward_ad.make_dual(q, q), k, v)
 
 
 def test_graph_captures_even_a_first_call(cuda):
