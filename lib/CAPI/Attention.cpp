@@ -126,6 +126,16 @@ SwaStatus swaAttention(const SwaAttentionOptions *options,
   return runAndReport(Call::get(*options, {operands, count}), stream);
 }
 
+int64_t swaCountAttentionSegments(const SwaAttentionOptions *options,
+                                  const SwaOperand *operands, size_t count) {
+  // The call itself will report what is wrong.
+  std::optional<Call> call =
+      llvm::expectedToOptional(Call::get(*options, {operands, count}));
+  std::optional<Target> target =
+      call ? llvm::expectedToOptional(call->getTarget()) : std::nullopt;
+  return target ? call->countSegments(*target) : 0;
+}
+
 SwaStatus swaAttentionBackward(const SwaAttentionOptions *options,
                                const SwaOperand *operands, size_t count,
                                void *stream) {

@@ -79,6 +79,9 @@ public:
   /// The size of the operand's dimension of positions, or 0 if it has none.
   int64_t getLength(SwaRole role) const;
 
+  /// The `segments` of the `partials` that would speed attention up, or 0.
+  int64_t countSegments(const Target &target) const;
+
   /// Where the call runs: on the device of `q`, or as `SWA_TARGET` says.
   llvm::Expected<Target> getTarget() const;
 

@@ -4,6 +4,7 @@
 
 #include "swa/Dialect/SWA/IR/SWA.h"
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
+#include "swa/Dialect/SWA/Utils/Segments.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -30,7 +31,8 @@ bool Call::isStatic(const SwaOperand &operand, int dim) const {
   case Form::Lse:
     return dim == operand.value.rank - 2;
   case Form::Partials:
-    return dim >= 3 || operand.role == SwaLogitSums ||
+    return dim >= (function == Function::Attention ? 2 : 3) ||
+           operand.role == SwaLogitSums ||
            (dim == 2 && operand.role == SwaKeySums && !operands[SwaKAnchor]);
   case Form::PerSequence:
   case Form::Table:
@@ -41,18 +43,35 @@ bool Call::isStatic(const SwaOperand &operand, int dim) const {
   llvm_unreachable("unknown form");
 }
 
+/// Sizes are not checked yet, and their products must not overflow.
+static int64_t limit(int64_t size) {
+  return std::clamp<int64_t>(size, 1, kMaxPosition);
+}
+
 std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
   const SwaOperand &q = getFirst();
   if (function != Function::Attention || target.kind == Target::Kind::CPU ||
       q.value.rank < 3)
     return std::nullopt;
-  // Sizes are not checked yet, and their product must not overflow.
-  auto limit = [](int64_t size) {
-    return std::clamp<int64_t>(size, 1, kMaxPosition);
-  };
   int64_t batch = q.value.rank == 4 ? q.value.sizes[0] : 1;
-  return roundExpectedQueries(limit(limit(batch) * limit(getLength(SwaQ))),
-                              limit(q.value.sizes[getHeadDim(q)]));
+  int64_t length = limit(getLength(SwaQ));
+  bool isUneven = options.causal && countSlots() < 2 * length &&
+                  getBandKeys(getWidestMask(options)) > length / 2;
+  return roundExpectedQueries(limit(limit(batch) * length),
+                              limit(q.value.sizes[getHeadDim(q)]), isUneven);
+}
+
+int64_t Call::countSegments(const Target &target) const {
+  const SwaOperand &q = *operands[SwaQ], &k = *operands[SwaK];
+  if (target.kind == Target::Kind::CPU || q.value.rank != 4 ||
+      k.value.rank != 4)
+    return 0;
+  int64_t kvHeads = limit(k.value.sizes[getHeadDim(k)]);
+  int64_t group = limit(q.value.sizes[getHeadDim(q)]) / kvHeads;
+  int64_t band = getBandKeys(getWidestMask(options));
+  return countSweepSegments(limit(limit(q.value.sizes[0]) * kvHeads),
+                            limit(limit(getLength(SwaQ)) * group),
+                            min(band, countSlots()), band);
 }
 
 void Call::appendKind(const Target &target,

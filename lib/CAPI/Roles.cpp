@@ -15,7 +15,7 @@ static FunctionRoles listRoles(Function function) {
                        SwaVAnchor, SwaKScale, SwaVScale, SwaPageTable},
                       {SwaQ, SwaK, SwaV, SwaOut}};
   if (function == Function::Attention) {
-    roles.all.append({SwaOut, SwaLse});
+    roles.all.append({SwaOut, SwaLse, SwaPartials});
     return roles;
   }
   if (function == Function::Backward) {

@@ -26,7 +26,8 @@ void mlir::swa::buildLowerToTiles(OpPassManager &pm, StringRef target) {
   pm.addPass(createTileDecodePass());
   pm.addPass(createTileAppendPass());
   pm.addPass(createRotateSweepsPass());
-  pm.addPass(createDecomposeSoftmaxPass({.lazy = target != "cpu"}));
+  pm.addPass(createDecomposeSoftmaxPass(
+      {.lazy = target != "cpu", .compareBits = target == "sm_90a"}));
   addCleanup(pm);
 }
 

@@ -141,14 +141,21 @@ class Backend(abc.ABC):
             results["lse"] = sizes, self.library.float32
         return results
 
-    def _list_partials(self, options: Options, operands: Operands, ring: bool) -> Results:
-        """The scratch of `decode`. It is each call's own, so streams and graphs share none."""
+    def _list_partials(
+        self, entry: _native.Entry, options: Options, operands: Operands, results: Results
+    ) -> Results:
+        """Scratch for segments of the keys. It is each call's own, so streams and graphs share
+        none."""
         q, k, v, table = operands["q"], operands["k"], operands["v"], operands.get("page_table")
         if not q.ndim == k.ndim == v.ndim == 4:
             return {}
         length, heads = (1, 2) if options.layout == "bshd" else (2, 1)
-        capacity = k.shape[length] * (1 if table is None else math.prod(table.shape[1:]))
-        segments = _native.count_segments(options, UNBOUNDED if ring else capacity, q.shape[length])
+        if entry == _native.ATTENTION:
+            segments = _native.count_attention_segments(options, self.pack_all(operands, results))
+        else:
+            slots = k.shape[length] * (1 if table is None else math.prod(table.shape[1:]))
+            capacity = UNBOUNDED if entry == _native.DECODE[True] else slots
+            segments = _native.count_segments(options, capacity, q.shape[length])
         sizes = (q.shape[0], q.shape[length], segments, q.shape[heads], 8 + v.shape[3])
         return {"partials": (sizes, self.library.float32)} if segments else {}
 
@@ -169,8 +176,8 @@ class Backend(abc.ABC):
         self, entry: _native.Entry, options: Options, operands: Operands, return_lse: bool | None
     ) -> _Plan:
         results = {} if return_lse is None else self.list_results(options, operands, return_lse)
-        if return_lse is not None and "positions" in operands:
-            results |= self._list_partials(options, operands, *entry[1:])
+        if return_lse is not None:
+            results |= self._list_partials(entry, options, operands, results)
         launch = _native.bind(entry, options, self.pack_all(operands, results))
         allocators = [(n, self.get_allocator(operands["q"], *x)) for n, x in results.items()]
         first = next(iter(operands))

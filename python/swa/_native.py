@@ -66,6 +66,8 @@ _library = ctypes.CDLL(str(FOLDER / "lib" / "libSWACompiler.so"))
 # The functions that `bind` calls declare no types: converting would double the cost of calling.
 _library.swaCountSegments.argtypes = (ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _library.swaCountSegments.restype = ctypes.c_int64
+_library.swaCountAttentionSegments.argtypes = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
+_library.swaCountAttentionSegments.restype = ctypes.c_int64
 _library.swaExplainAttention.argtypes = (
     ctypes.c_void_p,
     ctypes.c_char_p,
@@ -169,9 +171,18 @@ def count_segments(options: Options, capacity: int, rows: int) -> int:
     return int(_library.swaCountSegments(_pack_options(options), capacity, rows))
 
 
+def _without_addresses(layouts: list[bytes]) -> bytes:
+    """Operands for a function that reads no array."""
+    return b"".join(bytes(8) + layout for layout in layouts)
+
+
+def count_attention_segments(options: Options, layouts: list[bytes]) -> int:
+    operands = _without_addresses(layouts)
+    return int(_library.swaCountAttentionSegments(_pack_options(options), operands, len(layouts)))
+
+
 def explain(options: Options, layouts: list[bytes], target: str) -> Any:
-    """No array is read, so each has a null address."""
-    operands = b"".join(bytes(8) + layout for layout in layouts)
+    operands = _without_addresses(layouts)
     status = _library.swaExplainAttention(
         _pack_options(options), operands, len(layouts), target.encode()
     )

@@ -32,6 +32,23 @@ def test_options(any_device, options):
     assert_right(out, q, k, v, lse, **options)
 
 
+def test_few_queries_share_out_their_keys(any_device):
+    q, k, v = make_qkv(any_device, q_len=5, kv_len=1500)
+    options = {"window": 1100, "sink_tokens": 4, "sink_logits": [0.5, -torch.inf, 3, 1]}
+    options |= {"kv_len": [1500, 2], "anchors": make_qkv(any_device, kv_len=11)[1:]}
+    out, lse = swa.attention(q, k, v, return_lse=True, **options)
+    assert_right(out, q, k, v, lse, **options)
+
+
+@pytest.mark.parametrize("last", [-300.0, -1.0, 300.0])
+def test_maximum_rises_from_far_below_zero(any_device, last):
+    """A sweep starts at the diagonal, where the scores are least."""
+    q, k, v = make_qkv(any_device, q_len=8, kv_len=700)
+    q[..., 0] = 1
+    k[..., 0] = torch.linspace(last, -2000, 700, device=any_device)[:, None]
+    assert_right(swa.attention(q, k, v, scale=1.0), q, k, v, scale=1.0)
+
+
 def test_array_operands(any_device):
     q, k, v = make_qkv(any_device, torch.bfloat16, v_dim=32)
     options = {

@@ -159,6 +159,30 @@ static bool checkSteadyEdge(const Geometry &geometry, const SweepShape &shape,
       });
 }
 
+/// The segments of a team have sweeps of their own, and share out each row's
+/// keys.
+static bool checkSegments(const Geometry &whole, const SweepShape &shape,
+                          int64_t first, int64_t count) {
+  auto segments = llvm::map_to_vector(llvm::seq(count), [&](int64_t index) {
+    return Geometry{whole.mask, whole.keys,
+                    cutSegment(shape, whole, first, index, count)};
+  });
+  auto sharesOut = [&](int64_t position) {
+    return llvm::all_of(
+        llvm::seq(whole.keys.begin - 2, whole.keys.end + 2), [&](int64_t key) {
+          return llvm::count_if(segments, [&](const Geometry &segment) {
+                   return contains(segment.getSinkTokens(position), key) ||
+                          contains(segment.getBand(position), key);
+                 }) == isVisible(whole, position, key);
+        });
+  };
+  return llvm::all_of(llvm::seq(first, first + shape.team * shape.positions),
+                      sharesOut) &&
+         llvm::all_of(segments, [&](const Geometry &segment) {
+           return checkSweep(segment, shape, first);
+         });
+}
+
 /// Every mask with bounds from `bounds`, or none, and with `sinkTokens`.
 static std::vector<HeadMask<int64_t>> listMasks(ArrayRef<int64_t> bounds,
                                                 ArrayRef<int64_t> sinkTokens) {
@@ -227,6 +251,8 @@ static void checkSweeps() {
             if (!checkSweep(geometry, shape, first))
               fail(llvm::formatv("sweep of {0} by {1}", team, positions).str(),
                    geometry, first);
+            if (first % 45 == 0 && !checkSegments(geometry, shape, first, 3))
+              fail("segments", geometry, first);
             if (!edge || !edge->holdsAt(first, keys))
               continue;
             if (!checkSteadyEdge(geometry, shape, *edge, first))

@@ -246,6 +246,10 @@ def draw_attention(draw, on_cpu, gradients=False):
         add_lse("lse")
         clauses.append(function.clause("lse"))
         outputs.append("lse")
+    if not is_packed and draw.flag("partials", 0.2):
+        segments = draw.pick("segments", [2, 1, 3, 16])
+        function.add("partials", f"memref<?x?x{segments}x{q_heads}x{8 + v_dim}xf32>")
+        clauses.append(function.clause("partials"))
 
     if gradients:
         add_rows("d_out", element, q_len, q_heads, v_dim)

@@ -112,7 +112,12 @@ typedef struct SwaAttentionOptions {
 SwaStatus swaAttention(const SwaAttentionOptions *options,
                        const SwaOperand *operands, size_t count, void *stream);
 
-/* Likewise, for the operands of `swa.attention_backward`. */
+/* The `segments` of the `partials` with which that call is quickest; 0 if it is
+ * quickest without. No array is read. */
+int64_t swaCountAttentionSegments(const SwaAttentionOptions *options,
+                                  const SwaOperand *operands, size_t count);
+
+/* Like `swaAttention`, for the operands of `swa.attention_backward`. */
 SwaStatus swaAttentionBackward(const SwaAttentionOptions *options,
                                const SwaOperand *operands, size_t count,
                                void *stream);

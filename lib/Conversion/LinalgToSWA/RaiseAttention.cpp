@@ -199,8 +199,8 @@ static void replace(Value result, const AttentionMatch &match,
   Value none;
   Value out = AttentionOp::create(
                   b, init.getType(), q, k, v, qStart, none, none, none, none,
-                  none, none, none, none, none, none, init, none, fitted.mask,
-                  Layout::BHSD, b.getF64FloatAttr(match.scale),
+                  none, none, none, none, none, none, init, none, none,
+                  fitted.mask, Layout::BHSD, b.getF64FloatAttr(match.scale),
                   match.softcap ? b.getF64FloatAttr(*match.softcap) : nullptr,
                   /*expected_queries=*/nullptr, /*schedule=*/nullptr)
                   .getResult(0);

@@ -91,7 +91,7 @@ Value TileEmitter::evaluateMask(MaskOp mask, Position at) {
 }
 
 Value TileEmitter::evaluateReduce(ReduceOp reduce, Position at) {
-  bool isMax = reduce.getCombiner() == Combiner::Max;
+  bool isMax = reduce.getCombiner() != Combiner::Add;
   Value identity =
       Expr::constant(b, vectorOf(b.getF32Type()), isMax ? -kInfinity : 0);
   Value end = index(reduce.getSource().getType().getDimSize(1));

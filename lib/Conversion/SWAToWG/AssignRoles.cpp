@@ -6,6 +6,7 @@
 #include "swa/Dialect/SWA/Utils/Expr.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -197,11 +198,52 @@ static SmallVector<SmallVector<Drain>> dealDrains(const RingPlan &plan) {
   return drainsOfStorer;
 }
 
+/// Whether the first copies of `grid` can be found before the previous kernel
+/// has ended, without reading memory.
+static bool gainsFromPrefetch(GridOp grid, const RingPlan &plan) {
+  auto dependsOnMemory = [](Operation *op) {
+    return isa<memref::LoadOp, LoadRowsOp>(op) ? WalkResult::interrupt()
+                                               : WalkResult::advance();
+  };
+  return plan.isHopper && !plan.turns && !plan.fills.empty() &&
+         !grid.walk(dependsOnMemory).wasInterrupted();
+}
+
+/// Has a wide tile leave in two halves, if it needs a buffer of its own. Both
+/// use the same one, which leaves room for a stage more.
+static void halveWideStores(GridOp grid) {
+  ScheduleAttr schedule = grid.getScheduleAttr();
+  if (!schedule || schedule.getInPlace().value_or(false))
+    return;
+  grid.walk([](StoreOp store) {
+    RankedTensorType tile = store.getTile().getType();
+    int64_t columns = countStoredColumns(tile.getDimSize(1));
+    if (columns == tile.getDimSize(1) || tile.getElementTypeBitWidth() != 16)
+      return;
+    ImplicitLocOpBuilder b(store.getLoc(), store);
+    SmallVector<int64_t> box(store.getBox());
+    box.back() = columns;
+    for (int64_t half : {0, 1}) {
+      Expr index = Expr::constant(b, b.getI32Type(), half);
+      SmallVector<Value> corner(store.getIndices());
+      corner.back() = Expr(b, corner.back()) + index * columns;
+      Value part =
+          SliceOp::create(b, tile.clone({tile.getDimSize(0), columns}),
+                          store.getTile(), index, columns, /*columns=*/true);
+      StoreOp::create(b, part, store.getArray(), corner, box, store.getBegin(),
+                      store.getEnd(), store.getDimAttr());
+    }
+    store.erase();
+  });
+}
+
 static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
   if (!isa<gpu::GPUFuncOp>(grid->getParentOp()))
     return grid.emitOpError() << "is not in a kernel; expected "
                               << "'swa-outline-grids' to have run";
   ImplicitLocOpBuilder b(grid.getLoc(), grid);
+  if (chip.isHopper())
+    halveWideStores(grid);
   FailureOr<RingPlan> plan = RingPlan::create(b, grid, chip);
   if (failed(plan))
     return failure();
@@ -213,9 +255,13 @@ static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
     ringsOfProducer.clear();
   else if (ringsOfProducer.size() + storers == 0)
     ringsOfProducer.emplace_back();
+  size_t prefetchers =
+      ringsOfProducer.size() + storers < wg::RolesOp::kMaxProducers &&
+      gainsFromPrefetch(grid, *plan);
 
-  auto roles = wg::RolesOp::create(b, grid.getTeam(), plan->blocks,
-                                   ringsOfProducer.size() + storers);
+  auto roles =
+      wg::RolesOp::create(b, grid.getTeam(), plan->blocks,
+                          ringsOfProducer.size() + prefetchers + storers);
   auto copyInto = [&](Region &region) -> RoleCopy {
     b.createBlock(&region);
     Value member = wg::isConsumer(&region)
@@ -226,6 +272,8 @@ static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
   };
   for (auto [region, rings] : llvm::zip(roles.getProducers(), ringsOfProducer))
     buildProducer(copyInto(region), rings);
+  if (prefetchers > 0)
+    buildPrefetcher(copyInto(roles.getProducers()[ringsOfProducer.size()]));
   for (auto [region, drains] :
        llvm::zip_equal(roles.getProducers().take_back(storers), drainsOfStorer))
     buildStorer(copyInto(region), drains);

@@ -263,58 +263,17 @@ static void handOver(const RoleCopy &role, Operation *op, wg::RingOp ring,
     wg::PublishOp::create(b, buffer);
 }
 
-/// Makes a turn of each run of products that can all start before any has
-/// ended.
-static void insertTurns(Block *block) {
-  OpBuilder builder(block->getParent()->getContext());
-  SmallVector<wg::MmaOp> run;
-  auto needsRun = [&](Operation &op) {
-    return op.getNumRegions() > 0 || op.hasTrait<OpTrait::IsTerminator>() ||
-           llvm::any_of(op.getOperands(), [&](Value operand) {
-             auto await = operand.getDefiningOp<wg::AwaitOp>();
-             return await &&
-                    llvm::is_contained(run, await.getFuture().getDefiningOp());
-           });
-  };
-  for (Operation &op : *block) {
-    if (!run.empty() && needsRun(op)) {
-      builder.setInsertionPoint(run.front());
-      wg::TakeTurnOp::create(builder, run.front().getLoc());
-      builder.setInsertionPointAfter(run.back());
-      wg::PassTurnOp::create(builder, run.back().getLoc());
-      run.clear();
-    }
-    if (auto mma = dyn_cast<wg::MmaOp>(op))
-      run.push_back(mma);
-  }
-}
-
-/// A member that sits a point out still passes on every buffer and every turn.
-static void addIdlePath(const RoleCopy &role) {
-  GridOp grid = role.grid;
-  Operation *first = role.workers.getDefiningOp()->getNextNode();
-  ImplicitLocOpBuilder b(grid.getLoc(), first);
-  Value member = role.copy.lookup(grid.getMember());
-  auto branch = scf::IfOp::create(b, role.isWorking(b, member),
-                                  /*withElseRegion=*/true);
-  branch.thenBlock()->getOperations().splice(
-      branch.thenBlock()->begin(), role.block->getOperations(),
-      first->getIterator(), role.block->getTerminator()->getIterator());
-
-  b.setInsertionPoint(branch.elseYield());
-  IRMapping idle;
-  for (Operation &op : branch.thenBlock()->without_terminator())
-    b.clone(op, idle);
-  dropTiles(branch.elseBlock());
-}
-
 LogicalResult swa::buildConsumer(const RoleCopy &role) {
   ScheduleAttr schedule = GridOp(role.grid).getScheduleAttr();
   ConsumerBuilder builder(schedule &&
+
                               schedule.getQueryInRegisters().value_or(false),
                           role.plan.isHopper);
   if (!role.plan.hasProducers)
     addOwnCopies(role);
+  scf::IfOp work;
+  if (role.workers && role.plan.hasProducers && GridOp(role.grid).getTeam() > 1)
+    work = decideWork(role);
   DenseMap<Value, Value> buffers;
   for (const Fill &fill : role.plan.fills)
     buffers[fill.tile] =
@@ -338,8 +297,8 @@ LogicalResult swa::buildConsumer(const RoleCopy &role) {
   if (GridOp(role.grid).getTeam() == 1 || !role.plan.hasProducers)
     return success();
   if (schedule && schedule.getTakeTurns().value_or(false))
-    role.block->walk(insertTurns);
-  if (role.workers)
-    addIdlePath(role);
+    insertTurns(role.block, schedule.getOverlap().value_or(false));
+  if (work)
+    addIdlePath(work);
   return success();
 }

@@ -98,13 +98,6 @@ static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
   if (fill.narrowRing && ring == fill.ring)
     return withLoads([&](ArrayRef<Operation *>) { widen(b, fill); });
 
-  // A member's only buffer comes free just before its next tile is needed: too
-  // late to wait for DRAM.
-  if (fill.ring.getDealt() && fill.ring.getStages() == 1)
-    withLoads([&](ArrayRef<Operation *> loads) {
-      for (Operation *load : loads)
-        prefetch(b, load);
-    });
   withLoads([&](ArrayRef<Operation *> loads) { copyLoads(b, loads, ring); });
 }
 
@@ -130,6 +123,24 @@ void swa::buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings) {
     for (wg::RingOp ring : {fill.narrowRing, fill.ring})
       if (llvm::is_contained(rings, ring))
         buildFill(role, fill, ring);
+  dropTiles(role.block);
+}
+
+void swa::buildPrefetcher(const RoleCopy &role) {
+  auto rounds = cast<scf::ForOp>(role.block->getParentOp());
+  ImplicitLocOpBuilder b(rounds.getLoc(), rounds);
+  rounds.setUpperBound(min(Expr(b, rounds.getUpperBound()), 1));
+  for (Fill fill : role.plan.fills) {
+    Operation *place = role.copy.lookup(fill.tile).getDefiningOp();
+    if (place->getParentOfType<scf::ForOp>() != rounds)
+      continue;
+    b.setInsertionPoint(place);
+    forEachMember(b, role, fill.ring.getDealt(), fill.loads,
+                  [&](ArrayRef<Operation *> loads) {
+                    for (Operation *load : loads)
+                      prefetch(b, load);
+                  });
+  }
   dropTiles(role.block);
 }
 

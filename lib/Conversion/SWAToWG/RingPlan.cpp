@@ -413,6 +413,13 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
       plan.isJoint |= ring.getJoint();
       return plan.drains.push_back({store, ring, fill->tile, guard});
     }
+    // The halves of a tile follow each other through one ring.
+    if (auto half = store.getTile().getDefiningOp<SliceOp>(); half && !guard)
+      for (Drain drain : plan.drains)
+        if (auto other = drain.store->getOperand(0).getDefiningOp<SliceOp>();
+            other && other.getSource() == half.getSource() &&
+            other.getType() == tile && !drain.replaces && !drain.guard)
+          return plan.drains.push_back({store, drain.ring, nullptr, nullptr});
 
     auto ring =
         wg::RingOp::create(b, wg::RingType::get(b.getContext(), tile),

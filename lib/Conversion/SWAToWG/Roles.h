@@ -98,6 +98,10 @@ inline Value getOwnRows(ImplicitLocOpBuilder &b, Value buffer, Value member) {
 /// Reduces `role` to filling `rings`.
 void buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings);
 
+/// Reduces `role` to bringing the first tiles of its first point into the L2
+/// cache, which it may do while the previous kernel still runs.
+void buildPrefetcher(const RoleCopy &role);
+
 /// Has `role` fill every ring, where it would load.
 void addOwnCopies(const RoleCopy &role);
 
@@ -107,6 +111,14 @@ void buildStorer(const RoleCopy &role, ArrayRef<Drain> drains);
 /// Erases the stores and all tile arithmetic. Loops are left carrying
 /// constants.
 void dropTiles(Block *block);
+
+/// Has the members that run `role` take turns.
+void insertTurns(Block *role, bool overlaps);
+
+/// Adds an empty branch on whether a consumer works on the current point, ahead
+/// of that work. `addIdlePath` later moves the rest of the block into it.
+scf::IfOp decideWork(const RoleCopy &role);
+void addIdlePath(scf::IfOp branch);
 
 /// Turns `role` into the consumers.
 LogicalResult buildConsumer(const RoleCopy &role);

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -93,6 +94,10 @@ static LogicalResult checkOp(Operation *op, bool isAmpere) {
       (isa<wg::SignalOp, wg::WaitForOp>(op) || (store && store.getAdd()) ||
        (mma && mma.getTransposedLhs())))
     return op->emitOpError() << "needs the Hopper lowering in this form";
+  if (auto slice = dyn_cast<SliceOp>(op);
+      slice && (!slice.getColumns() || !getConstantIntValue(slice.getIndex())))
+    return op->emitOpError() << "is of a tile in registers; expected it to "
+                                "take columns at a constant index";
   if (auto dim = dyn_cast<memref::DimOp>(op);
       dim && static_cast<uint64_t>(dim.getConstantIndex().value_or(-1)) >=
                  static_cast<uint64_t>(
@@ -172,10 +177,11 @@ static void setRegisters(ImplicitLocOpBuilder &b, int64_t team, int64_t count,
     NVVM::SetMaxRegisterOp::create(b, count, action);
 }
 
+/// A prefetch does not count: a later write reaches the same L2 cache.
 static bool accessesArrays(Operation &root) {
   return root
       .walk([](Operation *op) {
-        return !isMemoryEffectFree(op) &&
+        return !isMemoryEffectFree(op) && !isa<wg::PrefetchOp>(op) &&
                        llvm::any_of(op->getOperandTypes(),
                                     llvm::IsaPred<MemRefType>)
                    ? WalkResult::interrupt()

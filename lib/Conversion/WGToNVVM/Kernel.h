@@ -323,7 +323,7 @@ void writeByLanes(const Lowering &l, wg::WriteOp op);
 /// `type`, and has `barrier` wait for it.
 void startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
               ArrayRef<int64_t> box, wg::BufferType type, Expr data,
-              Expr barrier);
+              Expr barrier, Value cachePolicy = nullptr);
 
 void addAmpereCopyPatterns(KernelPatterns &patterns);
 void addAmpereProductPatterns(KernelPatterns &patterns);

@@ -5,6 +5,7 @@
 #include "swa/Dialect/NVX/IR/NVX.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -63,9 +64,31 @@ static Replacement lowerBroadcast(const Lowering &l, BroadcastOp op) {
   return {source.broadcastTo(l.getFragment(op))};
 }
 
+static Replacement lowerSlice(const Lowering &l, SliceOp op) {
+  int64_t count = l.getFragment(op).getNumElements();
+  int64_t column =
+      *getConstantIntValue(op.getIndex()) * static_cast<int64_t>(op.getStep());
+  return {extractRun(l.b, l.get(op.getSource()),
+                     column * count / op.getType().getDimSize(1), count)};
+}
+
+/// Floats that are not negative have the order of their bits, and one
+/// instruction finds the greatest of three integers.
+static Expr maxOfBits(ImplicitLocOpBuilder &b, Expr lhs, Expr rhs) {
+  Type bits = b.getI32Type();
+  if (auto vector = dyn_cast<VectorType>(lhs.getType()))
+    bits = vector.clone(bits);
+  auto cast = [&](Type type, Value value) {
+    return Expr(b, b.createOrFold<arith::BitcastOp>(type, value));
+  };
+  return cast(lhs.getType(), max(cast(bits, lhs), cast(bits, rhs)));
+}
+
 static Replacement lowerReduce(const Lowering &l, ReduceOp op) {
   ImplicitLocOpBuilder &b = l.b;
   auto combine = [&](Expr lhs, Expr rhs) {
+    if (op.getCombiner() == Combiner::PositiveMax)
+      return maxOfBits(b, lhs, rhs);
     return op.getCombiner() == Combiner::Add ? lhs + rhs : max(lhs, rhs);
   };
   Expr source = l.get(op.getSource());
@@ -111,6 +134,6 @@ static Replacement lowerAny(const Lowering &l, AnyOp op) {
 
 void swa::addTilePatterns(KernelPatterns &patterns) {
   patterns.add(lowerConstant, lowerRowIndex, lowerColumnIndex, lowerBroadcast,
-               lowerReduce, lowerAny);
+               lowerSlice, lowerReduce, lowerAny);
   addMaskPatterns(patterns);
 }

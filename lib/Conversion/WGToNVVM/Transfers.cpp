@@ -69,7 +69,7 @@ Value LaneAddresses::at(int64_t rows, int64_t bytes) const {
 
 void swa::startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
                    ArrayRef<int64_t> box, wg::BufferType type, Expr data,
-                   Expr barrier) {
+                   Expr barrier, Value cachePolicy) {
   ImplicitLocOpBuilder &b = l.b;
   auto clusterPointer = LLVM::LLVMPointerType::get(
       b.getContext(),
@@ -86,18 +86,37 @@ void swa::startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
                  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
                      b, target, map, coordinates, pointer,
                      /*im2colOffsets=*/ValueRange(),
-                     /*multicastMask=*/Value(), /*l2CacheHint=*/Value(),
+                     /*multicastMask=*/Value(), cachePolicy,
                      NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
                      /*group=*/nullptr,
                      /*predicate=*/Value());
                });
 }
 
+/// A member's own rows pass the L2 cache once. Where they are wide, they would
+/// push out the keys that other blocks still need; narrow ones lose by a hint.
+static Value getCachePolicy(ImplicitLocOpBuilder &b, Value buffer) {
+  constexpr int64_t kWideRowBytes = 512, kEvictFirst = 0x12F0'0000'0000'0000;
+  Operation *source = buffer.getDefiningOp();
+  auto ring = isa_and_present<wg::AcquireOp, wg::ReceiveOp>(source)
+                  ? source->getOperand(0).getDefiningOp<wg::RingOp>()
+                  : nullptr;
+  auto isWide = [](wg::RingOp other) {
+    return other.getDealt() &&
+           other.getType().getBuffer().getRowBytes() >= kWideRowBytes;
+  };
+  if (!ring || !ring.getDealt() ||
+      llvm::none_of(ring->getBlock()->getOps<wg::RingOp>(), isWide))
+    return nullptr;
+  return Expr::constant(b, b.getI64Type(), kEvictFirst);
+}
+
 static void startCopy(const Lowering &l, wg::CopyOp op, Expr data,
                       Expr barrier) {
   buildInOneLane(l.b, [&] {
     startBox(l, op.getArray(), l.get(op.getIndices()), op.getBox(),
-             op.getBuffer().getType(), data, barrier);
+             op.getBuffer().getType(), data, barrier,
+             getCachePolicy(l.b, op.getBuffer()));
   });
 }
 
@@ -338,10 +357,8 @@ static void writePairs(const Lowering &l, wg::WriteOp op) {
               });
 }
 
-static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
+static Value readMatrices(const Lowering &l, wg::ReadOp op) {
   ImplicitLocOpBuilder &b = l.b;
-  if (op.getType().getElementType().isF32())
-    return {readPairs(l, op)};
   Type i32 = b.getI32Type();
   auto quad =
       LLVM::LLVMStructType::getLiteral(b.getContext(), {i32, i32, i32, i32});
@@ -357,7 +374,17 @@ static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
       });
   Value packed = vector::FromElementsOp::create(
       b, VectorType::get(std::ssize(registers), i32), registers);
-  return {vector::BitCastOp::create(b, l.getFragment(op.getTile()), packed)};
+  return vector::BitCastOp::create(b, l.getFragment(op.getTile()), packed);
+}
+
+static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
+  Value tile = op.getType().getElementType().isF32() ? readPairs(l, op)
+                                                     : readMatrices(l, op);
+  // Releasing the buffer does not wait for these loads, and the copy engine
+  // could overwrite it before them.
+  fenceAsyncProxy(l.b);
+  syncWarp(l.b);
+  return {tile};
 }
 
 static void writeMatrices(const Lowering &l, wg::WriteOp op) {
@@ -405,22 +432,23 @@ static void storeByEngine(const Lowering &l, wg::StoreOp op) {
   BufferLayout layout(op.getBuffer().getType());
   Expr data = l.getBuffer(op.getBuffer()).data;
   buildInOneLane(b, [&] {
-    forEachPanel(
-        l, op.getArray(), l.get(op.getIndices()), op.getBox(),
-        [&](int64_t panel, Value map, ValueRange coordinates) {
-          Value source =
-              Kernel::toPointer(b, data + panel * layout.panelStride);
-          if (op.getAdd())
-            NVVM::CpAsyncBulkTensorReduceOp::create(
-                b, map, source, NVVM::TMAReduxKind::ADD,
-                NVVM::TMAStoreMode::TILE, coordinates, /*l2CacheHint=*/Value());
-          else
-            NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-                b, map, source,
+    forEachPanel(l, op.getArray(), l.get(op.getIndices()), op.getBox(),
+                 [&](int64_t panel, Value map, ValueRange coordinates) {
+                   Value source =
+                       Kernel::toPointer(b, data + panel * layout.panelStride);
+                   if (op.getAdd())
+                     NVVM::CpAsyncBulkTensorReduceOp::create(
+                         b, map, source, NVVM::TMAReduxKind::ADD,
+                         NVVM::TMAStoreMode::TILE, coordinates,
+                         /*l2CacheHint=*/Value());
+                   else
+                     NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+                         b, map, source,
 
-                coordinates, /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
-                /*predicate=*/Value());
-        });
+                         coordinates, getCachePolicy(b, op.getBuffer()),
+                         NVVM::TMAStoreMode::TILE,
+                         /*predicate=*/Value());
+                 });
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
     NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
   });

@@ -269,3 +269,25 @@ func.func @one_anchor(%q: !q, %x: !q) {
       : (!q, !q, !q, !q, !q) -> ()
   return
 }
+
+// -----
+
+!a = memref<?x?x2x64xf16>
+func.func @dynamic_segments(%a: !a, %p: memref<?x?x?x2x72xf32>) {
+  // expected-error @+1 {{expected a static number of segments, at least 1}}
+  swa.attention #swa.mask<> ins(%a, %a, %a : !a, !a, !a) outs(%a : !a)
+      partials(%p : memref<?x?x?x2x72xf32>)
+  return
+}
+
+// -----
+
+!a = memref<?x2x64xf16>
+!offsets = memref<?xi32>
+func.func @packed_segments(%a: !a, %o: !offsets, %p: memref<?x?x4x2x72xf32>) {
+  // expected-error @+1 {{'partials' is given; expected none with 'cu_seqlens'}}
+  swa.attention #swa.mask<> ins(%a, %a, %a : !a, !a, !a)
+      cu_seqlens(%o, %o : !offsets, !offsets) outs(%a : !a)
+      partials(%p : memref<?x?x4x2x72xf32>)
+  return
+}

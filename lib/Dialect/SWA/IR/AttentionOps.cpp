@@ -67,8 +67,17 @@ void ExtentList::addLse(Value array, StringRef arrayName) {
   add(array, arrayName, "q_len", dim);
 }
 
+void ExtentList::addPartials(Value array) {
+  unsigned dim = 0;
+  for (StringRef name : {"batch", "q_len", "segments", "q_heads"})
+    add(array, "partials", name, dim++);
+  add(array, "partials", "v_dim", dim, DecodeOp::kPartialHeader);
+}
+
 SmallVector<Extent> AttentionOp::getExtents() {
-  return ExtentList(*this).extents;
+  ExtentList list(*this);
+  list.addPartials(getPartials());
+  return list.extents;
 }
 
 void swa::getDestinationEffects(
@@ -87,6 +96,8 @@ void swa::getDestinationEffects(
 void AttentionOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   getDestinationEffects(*this, effects);
+  for (OpOperand &scratch : getPartialsMutable())
+    effects.emplace_back(MemoryEffects::Write::get(), &scratch);
 }
 
 //===----------------------------------------------------------------------===//
@@ -234,4 +245,17 @@ LogicalResult swa::verifyAttention(AttentionOpInterface op,
   return success();
 }
 
-LogicalResult AttentionOp::verify() { return verifyAttention(*this); }
+LogicalResult AttentionOp::verify() {
+  Value partials = getPartials();
+  if (partials && getCuSeqlensQ())
+    return emitOpError()
+           << "'partials' is given; expected none with 'cu_seqlens'";
+  if (failed(verifyAttention(
+          *this, {{"partials", partials, 5, Float32Type::get(getContext())}})))
+    return failure();
+  if (partials && typeOf(partials).getDimSize(2) < 1)
+    return emitOpError()
+           << "'partials' is " << partials.getType()
+           << "; expected a static number of segments, at least 1";
+  return success();
+}

@@ -18,6 +18,7 @@ struct ExtentList {
   void addRows(Value array, StringRef arrayName, StringRef length,
                StringRef heads, StringRef size);
   void addLse(Value array, StringRef arrayName);
+  void addPartials(Value array);
 
   AttentionOpInterface op;
   SmallVector<Extent> extents;

@@ -27,13 +27,12 @@ SmallVector<Extent> DecodeOp::getExtents() {
   ExtentList list(*this);
   auto add = [&](Value array, StringRef name, ArrayRef<StringRef> counts) {
     for (auto [dim, count] : llvm::enumerate(counts))
-      list.add(array, name, count, dim, count == "v_dim" ? kPartialHeader : 0);
+      list.add(array, name, count, dim);
   };
   add(getPositions(), "positions", {"batch", "q_len"});
   add(getCommitted(), "committed", {"batch", "q_len"});
   add(getAncestors(), "ancestors", {"batch", "q_len", "depth"});
-  add(getPartials(), "partials",
-      {"batch", "q_len", "segments", "q_heads", "v_dim"});
+  list.addPartials(getPartials());
   return list.extents;
 }
 

@@ -25,6 +25,7 @@ swa_add_component(SWATransforms
   ScalarProgram.cpp
   Schedule.cpp
   SequenceGrid.cpp
+  SizeClasses.cpp
   SlidingGradients.cpp
   SweepChoice.cpp
   TileAppend.cpp

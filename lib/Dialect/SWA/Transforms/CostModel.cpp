@@ -73,8 +73,9 @@ bool CostModel::fitsRegisters(const Schedule &s) const {
 int64_t CostModel::countStages(const Schedule &s) const {
   constexpr int64_t kBarriersAndPadding = 3072, kNarrowStages = 2;
   bool inPlace = s.inPlace && canBeInPlace(s);
-  int64_t ownBytes = 2 * s.team * s.queryTile *
-                     (s.queryStages * dim + (inPlace ? 0 : s.valueTile));
+  int64_t ownBytes =
+      2 * s.team * s.queryTile *
+      (s.queryStages * dim + (inPlace ? 0 : countStoredColumns(s.valueTile)));
   // Keys and values of one width alternate in one ring.
   int64_t stageElements =
       max(s.keyTile, s.getSweepShape(mask).getLoadedEdgeKeys()) *
@@ -263,8 +264,9 @@ FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
   for (Schedule s : listSchedules(op, pinned, model)) {
     int64_t room = model.countStages(s);
     s.stages = pinned.getStages().value_or(min(room, kMaxStages));
-    s.takeTurns = pinned.getTakeTurns().value_or(s.overlap && s.team > 1 &&
-                                                 !s.queryInRegisters);
+    // Turns spread the members over the ring, which must be deep enough.
+    s.takeTurns = pinned.getTakeTurns().value_or(
+        s.team > 1 && (s.overlap ? !s.queryInRegisters : s.stages > s.team));
     if (s.stages > room || room == 0 ||
         (s.overlap && s.stages < 2 && !pinned.getStages()))
       continue;
@@ -276,15 +278,4 @@ FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
   if (!best)
     return refuseUnfit(op, pinned, chip);
   return *best;
-}
-
-std::optional<int64_t> swa::roundExpectedQueries(int64_t queries,
-                                                 int64_t qHeads) {
-  // Classes end where the query tiles fill half, one, two, three or four
-  // warpgroups on each of an H100's multiprocessors, less a few for ragged
-  // ends.
-  for (int64_t tiles : {64, 128, 256, 384, 512})
-    if (queries * qHeads <= tiles * kWarpgroupRows)
-      return max(tiles * kWarpgroupRows / qHeads, 1);
-  return std::nullopt;
 }

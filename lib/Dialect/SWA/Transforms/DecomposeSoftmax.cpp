@@ -88,7 +88,7 @@ static SmallVector<arith::MulFOp> findRescalings(SoftmaxStepOp step) {
 }
 
 static SmallVector<Value> decompose(ImplicitLocOpBuilder &b, SoftmaxStepOp op,
-                                    bool lazy) {
+                                    bool lazy, bool compareBits) {
   // The log2 of the weight that raises the maximum. At twice the rate, the
   // weights below it still fit in f16.
   constexpr double kSlack = 6;
@@ -102,7 +102,25 @@ static SmallVector<Value> decompose(ImplicitLocOpBuilder &b, SoftmaxStepOp op,
   };
 
   Expr oldRate = getRate(b, oldMax, scale), oldShift = oldMax * oldRate;
-  Expr partialMax = reduce(b, Combiner::Max, scores, oldSum);
+  auto findMax = [&](Combiner combiner) {
+    return reduce(b, combiner, scores, oldSum);
+  };
+  Expr partialMax = 0;
+  if (lazy && compareBits && !isFirst) {
+    // Usually no negative score can raise a maximum, so their order is moot.
+    auto yieldMax = [&](Combiner combiner) {
+      return [&, combiner](OpBuilder &, Location) {
+        scf::YieldOp::create(b, findMax(combiner).get());
+      };
+    };
+    Value isLow = AnyOp::create(b, outgrows(0));
+    partialMax = {b, scf::IfOp::create(b, isLow, yieldMax(Combiner::Max),
+                                       yieldMax(Combiner::PositiveMax))
+                         .getResult(0)};
+
+  } else {
+    partialMax = findMax(Combiner::Max);
+  }
   Value due =
       lazy && !isFirst ? AnyOp::create(b, outgrows(partialMax)) : Value();
 
@@ -185,8 +203,9 @@ struct DecomposeSoftmax
       op->replaceAllUsesWith(decompose(b, op, options...));
       op->erase();
     };
-    getOperation()->walk(
-        [&](SoftmaxStepOp op) { replace(op, lazy.getValue()); });
+    getOperation()->walk([&](SoftmaxStepOp op) {
+      replace(op, lazy.getValue(), compareBits.getValue());
+    });
     getOperation()->walk([&](SoftmaxFinishOp op) { replace(op); });
   }
 };

@@ -124,7 +124,7 @@ KeyTile KeySweep::getEdgeTile(const Sweep<Expr> &sweep) {
 SteadyMask KeySweep::getSteadyMask() {
   MaskAttr mask = tile.op.getMask();
   std::optional<SteadyEdge> edge = SteadyEdge::get(shape, getWidestMask(mask));
-  if (!edge || !llvm::all_equal(mask.getWindow()) ||
+  if (!edge || tile.geometry.segment || !llvm::all_equal(mask.getWindow()) ||
       !llvm::all_equal(mask.getLookahead()) ||
       !llvm::all_equal(mask.getSinkTokens()))
     return {};

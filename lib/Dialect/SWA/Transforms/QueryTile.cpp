@@ -18,8 +18,12 @@ QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       kvHead(qHead / op.getGroup()),
       column(point.lane % countColumnTiles(op, schedule) * schedule.valueTile),
       geometry{buildHeadMask(b, op, kvHead), sequence.keys},
+      segment(point.segment),
       ownFirstQuery(firstQuery + member * schedule.countPositions()),
       row(b, RowIndexOp::create(b, getType(1, b.getI32Type()))) {
+  if (point.members)
+    ownFirstQuery =
+        select(member < *point.members, ownFirstQuery, sequence.qLen);
   if (op.isPacked())
     storedQueries = {sequence.queryBase, sequence.queryBase + sequence.qLen};
 }
@@ -68,16 +72,32 @@ LogicalResult swa::checkPacking(AttentionOpInterface op,
                           << schedule.queryTile << " rows";
 }
 
+/// A team that lacks members wastes time in proportion to its keys. So that
+/// team is the first, which has the fewest, and the others start earlier.
+static GridPoint shortenFirstTeam(GridPoint point, const Schedule &schedule) {
+  int64_t team = schedule.team, positions = schedule.countPositions();
+  Expr tiles = countTiles(point.sequence.qLen, positions);
+  Expr lacking = countTiles(tiles, team) * team - tiles;
+  point.members = team - select(equal(point.first, 0), lacking, 0);
+  point.first = max(point.first - lacking * positions, 0);
+  return point;
+}
+
 void swa::buildQueryGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                          const Schedule &schedule,
-                         function_ref<void(const QueryTile &)> buildBody) {
+                         function_ref<void(const QueryTile &)> buildBody,
+                         int64_t segments) {
   GridShape shape{.axis = Axis::Queries,
                   .positions = schedule.team * schedule.countPositions(),
                   .lanesPerKvHead = op.getGroup() / schedule.heads *
                                     countColumnTiles(op, schedule),
                   .team = schedule.team,
-                  .schedule = schedule.getAttr(b.getContext())};
+                  .schedule = schedule.getAttr(b.getContext()),
+                  .segments = segments};
   buildSequenceGrid(b, op, shape, [&](const GridPoint &point) {
-    buildBody(QueryTile(b, op, schedule, point));
+    buildBody(QueryTile(b, op, schedule,
+                        schedule.team > 1 && hasUnevenWork(op)
+                            ? shortenFirstTeam(point, schedule)
+                            : point));
   });
 }

@@ -49,6 +49,8 @@ public:
   /// The first output column.
   Expr column;
   MaskGeometry<Expr> geometry;
+  /// Which of the points that share these queries it is.
+  Expr segment;
   /// The member's first query.
   Expr ownFirstQuery;
   /// If set, only these rows of the arrays are stored.
@@ -64,10 +66,12 @@ private:
 /// Checks that `schedule` can pack the heads of `op`.
 LogicalResult checkPacking(AttentionOpInterface op, const Schedule &schedule);
 
-/// Creates a grid over all queries of `op`, and in it calls `buildBody`.
+/// Creates a grid over all queries of `op`, and in it calls `buildBody`. So
+/// many `segments` share the keys of each query tile.
 void buildQueryGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                     const Schedule &schedule,
-                    function_ref<void(const QueryTile &)> buildBody);
+                    function_ref<void(const QueryTile &)> buildBody,
+                    int64_t segments = 1);
 
 } // namespace mlir::swa
 

@@ -1,11 +1,11 @@
 //===- SequenceGrid.cpp - Grids over the queries or the keys --------------===//
 //
-// The grid is (sequence, section, tile, lane). The lanes of a section are heads
-// that run at the same time and share the L2 cache. Work grows with a query's
-// position, so tiles of queries run backwards in the last section, forwards in
-// the one before it, and so on; tiles of keys the other way. Work then varies
-// smoothly from point to point and ends with the lightest, which is what lets a
-// static assignment balance it.
+// The grid is (section, tile, unit, lane), where a *unit* is a KV head of a
+// sequence. The units of a section run at the same time and share the L2 cache.
+// Work grows with a query's position, so tiles of queries run backwards in the
+// last section, forwards in the one before it, and so on; tiles of keys the
+// other way. Work then varies smoothly from point to point and ends with the
+// lightest, which is what lets a static assignment balance it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,8 +13,11 @@
 
 #include "Cache.h"
 
+#include "swa/Dialect/SWA/Transforms/Schedule.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::swa;
@@ -47,17 +50,23 @@ static Expr readPosition(ImplicitLocOpBuilder &b, Value operand, Expr index,
   return max(min(entry, kMaxPosition), least).to(b.getI32Type());
 }
 
+/// `getEntry(index)`, for an index below `count` that is known only at run
+/// time.
+static Expr lookUp(ImplicitLocOpBuilder &b, Expr index, int64_t count,
+                   function_ref<int64_t(int64_t)> getEntry) {
+  Expr entry = constant(b, getEntry(0));
+  for (int64_t i = 1; i < count; ++i)
+    if (getEntry(i) != getEntry(i - 1))
+      entry = select(index < i, entry, getEntry(i));
+  return entry;
+}
+
 HeadMask<Expr> swa::buildHeadMask(ImplicitLocOpBuilder &b,
                                   AttentionOpInterface op, Expr kvHead) {
   auto choose = [&](auto field) {
-    auto entry = [&](int64_t head) {
+    return lookUp(b, kvHead, op.getKvHeads(), [&](int64_t head) {
       return field(getHeadMask(op.getMask(), head));
-    };
-    Expr chosen = constant(b, entry(0));
-    for (int64_t head = 1; head < op.getKvHeads(); ++head)
-      if (entry(head) != entry(head - 1))
-        chosen = select(kvHead < head, chosen, entry(head));
-    return chosen;
+    });
   };
   HeadMask<int64_t> widest = getWidestMask(op.getMask());
   HeadMask<Expr> mask{widest.causal, std::nullopt, std::nullopt, widest.chunk,
@@ -154,19 +163,76 @@ static std::pair<Expr, Expr> findOwner(ImplicitLocOpBuilder &b, Value offsets,
   return {sequence, max(slot - getFirstSlot(sequence), 0)};
 }
 
-/// How many KV heads run together. A narrow band is read by few tiles, and all
-/// heads together read memory in the longest runs. A wide one is read by many,
-/// and must stay cached between them. With fewer heads still, work would rise
-/// and fall about once a round, and the same blocks would get the most of it.
-static int64_t getSectionHeads(AttentionOpInterface op) {
-  constexpr int64_t kWideBand = 2048, kWideSectionHeads = 8;
+static bool hasUnevenHeads(AttentionOpInterface op) {
+  return !llvm::all_equal(op.getMask().getWindow());
+}
+
+bool swa::hasUnevenWork(AttentionOpInterface op) {
+  constexpr int64_t kNarrowBand = 256;
+  HeadMask<int64_t> mask = getWidestMask(op.getMask());
+  return mask.lookahead &&
+         mask.window.value_or(kUnbounded) + *mask.lookahead > kNarrowBand;
+}
+
+/// How many KV heads can run together. All of them read memory in the longest
+/// runs, but a band must stay cached for all the tiles that read it.
+static int64_t countCachedHeads(AttentionOpInterface op, Axis axis) {
+  constexpr int64_t kCacheBytes = 16 << 20, kOpenBand = 4096;
+  int64_t bandBytes =
+      min(getWidestMask(op.getMask()).window.value_or(kOpenBand), kOpenBand) *
+      2 * (op.getDim() + op.getVDim()) *
+      (axis == Axis::Keys ? op.getGroup() : 1);
+  int64_t heads =
+      std::clamp<int64_t>(kCacheBytes / bandBytes, 1, op.getKvHeads());
+  while (op.getKvHeads() % heads != 0)
+    --heads;
+  return heads;
+}
+
+namespace {
+struct Sections {
+  Expr count, units;
+  /// How many units the first section lacks.
+  Expr missing;
+};
+} // namespace
+
+/// Cuts `units`, each of so many `points`, into sections.
+static Sections cutSections(ImplicitLocOpBuilder &b, AttentionOpInterface op,
+                            Axis axis, Expr units, Expr points) {
+  // If work rose and fell about once a round, the same blocks would get the
+  // most of it each time. A section therefore lasts two rounds of an H100.
+  constexpr int64_t kLeastPoints = 264;
+  Expr zero = constant(b, 0);
+  int64_t heads = hasUnevenHeads(op) ? 1 : countCachedHeads(op, axis);
+  if (isSmall(op))
+    return {zero + 1, units, zero};
+  if (!hasUnevenWork(op) && !hasUnevenHeads(op))
+    return {units / heads, zero + heads, zero};
+
+  auto divideUp = [](Expr count, Expr size) {
+    return (count + size - 1) / size;
+  };
+  Expr least = max(divideUp(zero + kLeastPoints, max(points, 1)), heads);
+  Expr size = max(divideUp(units, max(units / least, 1)), 1);
+  Expr count = divideUp(units, size);
+  return {count, size, count * size - units};
+}
+
+/// The sequence and the KV head of `unit`. Heads with wider windows come first,
+/// each with all its sequences.
+static std::pair<Expr, Expr> locateUnit(ImplicitLocOpBuilder &b,
+                                        AttentionOpInterface op, Expr unit,
+                                        Expr batch) {
   int64_t heads = op.getKvHeads();
-  if (getWidestMask(op.getMask()).window.value_or(kUnbounded) <= kWideBand)
-    return heads;
-  int64_t sectionHeads = min(heads, kWideSectionHeads);
-  while (heads % sectionHeads != 0)
-    --sectionHeads;
-  return sectionHeads;
+  if (!hasUnevenHeads(op))
+    return {unit / heads, unit % heads};
+  auto order = llvm::to_vector(llvm::seq(heads));
+  llvm::sort(order, [windows = op.getMask().getWindow()](int64_t x, int64_t y) {
+    return std::pair(-windows[x], x) < std::pair(-windows[y], y);
+  });
+  return {unit % batch,
+          lookUp(b, unit / batch, heads, [&](int64_t i) { return order[i]; })};
 }
 
 void swa::buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
@@ -175,37 +241,42 @@ void swa::buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   bool isKeys = shape.axis == Axis::Keys;
   Value offsets = isKeys ? op.getCuSeqlensK() : op.getCuSeqlensQ();
   Expr length = getLength(b, op, isKeys ? op.getK() : op.getQ());
-  int64_t sectionHeads = getSectionHeads(op);
-  int64_t sections = op.getKvHeads() / sectionHeads;
-  int64_t lanes = sectionHeads * shape.lanesPerKvHead;
-
   Expr batch = offsets ? constant(b, 1) : getBatch(b, op);
   Expr tiles = offsets ? length / shape.positions + getSize(b, offsets, 0) + 1
                        : countTiles(length, shape.positions);
+  int64_t lanes = shape.lanesPerKvHead * shape.segments;
+  Sections sections =
+      cutSections(b, op, shape.axis, batch * op.getKvHeads(), tiles * lanes);
   auto grid = GridOp::create(
-      b, ValueRange{batch, constant(b, sections), tiles, constant(b, lanes)},
+      b, ValueRange{sections.count, tiles, sections.units, constant(b, lanes)},
       shape.team, shape.schedule);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
+  auto goOnIf = [&](Expr condition) {
+    b.setInsertionPointToStart(scf::IfOp::create(b, condition).thenBlock());
+  };
 
   ValueRange point = grid.getPoint();
-  Expr number(b, point[0]), section(b, point[1]), tile(b, point[2]);
-  Expr laterSections = (batch - number) * sections - section - 1;
+  Expr section(b, point[0]), tile(b, point[1]);
+  Expr laterSections = sections.count - section - 1;
   tile =
       select(equal(laterSections & 1, isKeys ? 1 : 0), tiles - 1 - tile, tile);
+  Expr unit = section * sections.units + Expr(b, point[2]) - sections.missing;
+  if (!matchPattern(sections.missing.get(), m_Zero()))
+    goOnIf(0 <= unit);
+  auto [number, kvHead] = locateUnit(b, op, unit, batch);
   if (offsets)
     std::tie(number, tile) =
         findOwner(b, offsets, length, tile, shape.positions);
   Sequence sequence = readSequence(b, op, number);
   Expr first = tile * shape.positions;
   if (offsets)
-    b.setInsertionPointToStart(
-        scf::IfOp::create(b, first <
-                                 (isKeys ? sequence.storedKeys : sequence.qLen))
-            .thenBlock());
+    goOnIf(first < (isKeys ? sequence.storedKeys : sequence.qLen));
+  Expr lane = lanes == 1 ? constant(b, 0) : Expr(b, point[3]);
   buildBody(
       {.sequence = sequence,
        .first = first,
-       .lane = section * lanes + Expr(b, point[3]),
-       .member = shape.team == 1 ? constant(b, 0) : Expr(b, grid.getMember())});
+       .lane = kvHead * shape.lanesPerKvHead + lane / shape.segments,
+       .member = shape.team == 1 ? constant(b, 0) : Expr(b, grid.getMember()),
+       .segment = lane % shape.segments});
 }

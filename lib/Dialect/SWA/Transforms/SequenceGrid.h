@@ -43,6 +43,8 @@ struct GridShape {
   int64_t lanesPerKvHead;
   int64_t team;
   ScheduleAttr schedule;
+  /// How many points share all else, and each take some of the keys.
+  int64_t segments = 1;
 };
 
 struct GridPoint {
@@ -52,7 +54,13 @@ struct GridPoint {
   /// Counted over all KV heads.
   Expr lane;
   Expr member;
+  Expr segment = 0;
+  /// The members from this one on have no rows; absent if none is left out.
+  std::optional<Expr> members = std::nullopt;
 };
+
+/// Whether the work of a tile depends much on where it lies in its sequence.
+bool hasUnevenWork(AttentionOpInterface op);
 
 /// Creates a grid over all rows of `q` or of `k`, and in it calls `buildBody`.
 void buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,

@@ -1,6 +1,7 @@
 //===- TileAttention.cpp - The tile program of the forward pass -----------===//
 
 #include "Gradients.h"
+#include "MergeSegments.h"
 #include "RunningAttention.h"
 
 #include "swa/Dialect/SWA/Transforms/Passes.h"
@@ -18,14 +19,45 @@ namespace mlir::swa {
 using namespace mlir;
 using namespace mlir::swa;
 
-static void buildForward(const QueryTile &tile, const Views &views) {
+/// The state of `attention` after all keys of `tile`.
+static KeySweep::State sweepAll(const RunningAttention &attention,
+                                const QueryTile &tile, const Views &views) {
   KeySweep sweep(tile, views);
-  RunningAttention attention(tile, views);
   auto step = [&](ArrayRef<Value> state, const KeyTile &keys) {
     return attention.step(state, sweep, keys);
   };
   KeySweep::State state = sweep.overKeys(attention.getEmptyState(), step);
-  attention.finish(sweep.overAnchors(attention.scaleValues(state), step));
+  return sweep.overAnchors(attention.scaleValues(state), step);
+}
+
+static void buildWhole(ImplicitLocOpBuilder &b, AttentionOp op,
+                       const Schedule &schedule, const Views &views) {
+  buildQueryGrid(b, op, schedule, [&](const QueryTile &tile) {
+    RunningAttention attention(tile, views);
+    attention.finish(sweepAll(attention, tile, views));
+  });
+}
+
+static void buildSegments(ImplicitLocOpBuilder &b, AttentionOp op,
+                          const Schedule &schedule, const Views &views) {
+  int64_t count = op.getPartials().getType().getDimSize(2);
+  auto sweepSegment = [&](QueryTile tile) {
+    tile.geometry.segment = cutSegment(
+        schedule.getSweepShape(getWidestMask(op.getMask())), tile.geometry,
+        tile.sequence.qStart + tile.firstQuery, tile.segment, count);
+    tile.sequence.anchors =
+        select(tile.segment < count - 1, 0, tile.sequence.anchors);
+    RunningAttention attention(tile, views);
+    attention.storePartial(sweepAll(attention, tile, views), op.getPartials(),
+                           tile.segment);
+  };
+  buildQueryGrid(b, op, schedule, sweepSegment, count);
+  buildMergeGrid(b, op, views, op.getPartials(), count,
+                 [&](Expr, Expr, Expr) -> RowPartials {
+                   return {.count = Expr::constant(b, b.getI32Type(), count),
+                           .getSlot = [](Expr index) { return index; },
+                           .isFaulty = Expr::constant(b, b.getI1Type(), 0)};
+                 });
 }
 
 static LogicalResult tileAttention(AttentionOp op) {
@@ -37,8 +69,7 @@ static LogicalResult tileAttention(AttentionOp op) {
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Views views(b, op);
-  buildQueryGrid(b, op, *schedule,
-                 [&](const QueryTile &tile) { buildForward(tile, views); });
+  (op.getPartials() ? buildSegments : buildWhole)(b, op, *schedule, views);
   op.erase();
   return success();
 }

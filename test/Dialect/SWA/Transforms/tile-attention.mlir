@@ -54,6 +54,7 @@ func.func @narrow_band_needs_no_loop(%q: !q, %k: !kv, %v: !kv, %out: !q) {
 // CHECK:         } else {
 // CHECK-NEXT:      swa.mask
 // CHECK-LABEL: func.func @chunks_are_never_steady
+// CHECK:         swa.dot
 // CHECK-NOT:     scf.if
 // CHECK:         swa.mask
 func.func @steady_teams_have_a_mask_of_their_own(%q: !q, %k: !kv, %v: !kv, %out: !q) {

@@ -102,6 +102,11 @@ def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
     `kv_len` keys, or else those that `cu_seqlens` counts, or else all that its
     table holds. A row that sees a page outside `k` gives NaN.
 
+    Few queries leave most of a GPU idle, however many keys they see. With
+    `partials`, an f32 memref of `[batch, q_len, segments, q_heads, 8 + v_dim]`
+    that may hold anything, each row's keys are cut into that static number of
+    `segments`, which run side by side. Packed sequences take none.
+
     ```mlir
     !q = memref<?x?x32x128xbf16>
     !kv = memref<?x?x8x128xbf16>
@@ -116,13 +121,15 @@ def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
 
   let arguments = !con(inputs, (ins
     Arg<SWA_Array, "receives the result">:$out,
-    Arg<Optional<SWA_Array>, "receives the log of the denominator">:$lse),
+    Arg<Optional<SWA_Array>, "receives the log of the denominator">:$lse,
+    Arg<Optional<AnyMemRef>, "scratch for segments of the keys">:$partials),
     settings);
   let results = (outs
     Res<Variadic<AnyRankedTensor>, "on tensors, `out` and `lse`">:$results);
 
   let assemblyFormat = inputsFormat # [{
     `outs` `(` $out `:` type($out) `)` (`lse` `(` $lse^ `:` type($lse) `)`)?
+    (`partials` `(` $partials^ `:` type($partials) `)`)?
     attr-dict (`->` type($results)^)?
   }];
   let hasCanonicalizer = 1;

@@ -12,7 +12,8 @@ def SWA_Layout : I32Enum<"Layout", "order of the dimensions", [
 def SWA_LayoutAttr : EnumAttr<SWA_Dialect, SWA_Layout, "layout">;
 
 def SWA_Combiner : I32Enum<"Combiner", "how a reduction combines", [
-    I32EnumCase<"Add", 0, "add">, I32EnumCase<"Max", 1, "max">]> {
+    I32EnumCase<"Add", 0, "add">, I32EnumCase<"Max", 1, "max">,
+    I32EnumCase<"PositiveMax", 2, "positive_max">]> {
   let cppNamespace = "::mlir::swa";
 }
 def SWA_CombinerAttr : EnumAttr<SWA_Dialect, SWA_Combiner, "combiner">;
@@ -84,7 +85,7 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
     SWA_Count<"buffers for each member's own tiles">:$query_stages,
     SWA_Switch<"each member takes its own slice of the edge tile">:$stagger,
     SWA_Switch<"run a tile's softmax beside the previous product">:$overlap,
-    SWA_Switch<"members start their products in turn">:$take_turns,
+    SWA_Switch<"members take turns at their products with `overlap`, else at their exponentials">:$take_turns,
     SWA_Switch<"keep the query tile in registers">:$query_in_registers,
     SWA_Switch<"the output leaves through the queries' buffer">:$in_place,
     SWA_Switch<"warps of their own load the tiles">:$producers,

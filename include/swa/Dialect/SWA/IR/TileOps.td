@@ -215,7 +215,8 @@ def SWA_ReduceOp : SWA_Op<"reduce", [Pure]> {
   let description = [{
     Column `j` of a result with `n` columns combines the source's columns `j`,
     `j + n`, `j + 2n` and so on, in an order that the target fixes. `max` may
-    ignore NaN. A result of eight columns needs no exchange between threads,
+    ignore NaN. The cheaper `positive_max` may also give any of them where all
+    are negative. A result of eight columns needs no exchange between threads,
     so a sweep keeps its sums that wide and reduces them once at the end.
   }];
   let arguments = (ins SWA_CombinerAttr:$combiner, SWA_F32Tile:$source);

@@ -80,9 +80,13 @@ def DecomposeSoftmaxPass : Pass<"swa-decompose-softmax"> {
 
     With `lazy`, a row keeps its maximum until a weight would pass 64. Finding
     the row's maximum and rescaling then lie in branches that are seldom taken.
+    With `compare-bits` too, it looks for a due row with `positive_max` where it
+    can, which is quicker on a chip that compares three integers at once.
   }];
   let options = [
-    Option<"lazy", "lazy", "bool", "false", "Raise a row's maximum only when due">
+    Option<"lazy", "lazy", "bool", "false", "Raise a row's maximum only when due">,
+    Option<"compareBits", "compare-bits", "bool", "false",
+           "Compare scores as integers">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",

@@ -70,7 +70,18 @@ FailureOr<Schedule> chooseForGPU(DecodeOp op, const Chip &chip);
 /// The `expected_queries` to give an op that will see `queries` (batch times
 /// length) with `qHeads` heads: one of a few classes of sizes too small to fill
 /// a GPU, or none for all larger ones. One kernel serves a whole class.
-std::optional<int64_t> roundExpectedQueries(int64_t queries, int64_t qHeads);
+/// `isUneven` says that late queries see many more keys than early ones.
+std::optional<int64_t> roundExpectedQueries(int64_t queries, int64_t qHeads,
+                                            bool isUneven);
+
+/// Whether `op` expects a size in one of those classes.
+bool isSmall(AttentionOpInterface op);
+
+/// The `segments` to give the `partials` of an op with `rows` (length times
+/// group) for each of `units` (batch times KV heads), where a row sees up to
+/// `keys`, and its mask would allow `bandKeys`; 0 if it does better without.
+int64_t countSweepSegments(int64_t units, int64_t rows, int64_t keys,
+                           int64_t bandKeys);
 
 } // namespace mlir::swa
 

@@ -14,6 +14,11 @@ inline constexpr int64_t kWarpgroupThreads = 128;
 /// The rows of one warpgroup's matrix product.
 inline constexpr int64_t kWarpgroupRows = 64;
 
+/// How many of a tile's `columns` leave through a buffer at once.
+inline int64_t countStoredColumns(int64_t columns) {
+  return columns == 256 ? columns / 2 : columns;
+}
+
 struct Chip {
   StringRef name;
   /// The compute capability, times ten.

@@ -75,9 +75,17 @@ struct MaskGeometry {
   HeadMask<Int> mask;
   /// The keys that exist: `kv_first` and `kv_len`.
   Interval<Int> keys;
+  /// If several sweeps share the keys, those that this one takes.
+  struct Segment {
+    Interval<Int> band;
+    Int sinkEnd;
+  };
+  std::optional<Segment> segment = std::nullopt;
 
   Interval<Int> getSinkTokens(Int position) const {
     Int end = getAllSinkTokens().end;
+    if (segment)
+      end = min(end, segment->sinkEnd);
     return {keys.begin, mask.causal ? min(end, position + 1) : end};
   }
 
@@ -87,6 +95,9 @@ struct MaskGeometry {
       band.begin = max(band.begin, position + 1 - *mask.window);
     if (mask.lookahead)
       band.end = min(band.end, position + 1 + *mask.lookahead);
+    if (segment)
+      band = {max(band.begin, segment->band.begin),
+              min(band.end, segment->band.end)};
     return clipToChunk(band, position);
   }
 
@@ -128,6 +139,8 @@ struct MaskGeometry {
     Interval<Int> aroundSinkTokens, aroundBand;
   };
   SeenKeys getSeenKeys(Int first, Int last) const {
+    if (segment)
+      return MaskGeometry{mask, keys}.getSeenKeys(first, last);
     Int sinkEnd = getSinkTokens(last).end;
     Interval<Int> band{getBand(first).begin, getBand(last).end};
     auto touch = band.begin <= sinkEnd;

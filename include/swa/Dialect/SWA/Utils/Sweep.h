@@ -87,6 +87,24 @@ struct SteadyEdge {
   SmallVector<Interval<Bound>, 3> visible;
 };
 
+/// Segment `index` of `count` that share the keys of the team at `position`.
+/// They run from the band's end downwards, and fill their tiles. The last,
+/// which may be short, also takes the sink tokens.
+template <typename Int>
+MaskGeometry<Int>::Segment cutSegment(const SweepShape &shape,
+                                      const MaskGeometry<Int> &geometry,
+                                      Int position, Int index, int64_t count) {
+  Int begin = geometry.getBand(position).begin;
+  Int end = geometry.getBand(position + (shape.team * shape.positions - 1)).end;
+  int64_t edgeKeys = shape.leftKeys + shape.rightKeys;
+  Int keys =
+      countTiles(countTiles(end - begin, count) - edgeKeys, shape.keyTile) *
+          shape.keyTile +
+      edgeKeys;
+  return {{end - (index + 1) * keys, end - index * keys},
+          select(index < count - 1, geometry.keys.begin, geometry.keys.end)};
+}
+
 /// The tiles of the team whose first query is at `position`. Every key that a
 /// row sees lies in exactly one of them, as a sink token or as part of the
 /// band.

@@ -1,0 +1,47 @@
+// RUN: swa-opt %s --swa-lower-to-tiles --swa-outline-grids --swa-assign-roles --canonicalize --cse --split-input-file | FileCheck %s
+
+!a = memref<?x?x1x64xf16>
+
+// CHECK-LABEL: gpu.func @swa_spare_warp_prefetches
+// CHECK:         wg.copy
+// CHECK-COUNT-3: wg.prefetch
+// CHECK:         wg.store
+// CHECK:       } consumers 3 {
+
+// A member past the last query only passes the buffers on.
+// CHECK:         scf.for
+// CHECK:         memref.dim %arg3
+// CHECK:         %[[LENGTH:.+]] = arith.cmpi slt
+// CHECK:         %[[WORKS:.+]] = arith.andi %{{.+}}, %[[LENGTH]]
+// CHECK:         scf.if %[[WORKS]] {
+// CHECK:           wg.mma
+// CHECK:           wg.take_turn
+// CHECK-NEXT:      math.fma
+// CHECK-NEXT:      math.exp2
+// CHECK:           wg.wait
+// CHECK-NEXT:      wg.pass_turn
+// CHECK:           wg.write
+// CHECK:         } else {
+// CHECK-NOT:       wg.mma
+// CHECK:           wg.pass_turn
+// CHECK-NOT:       wg.mma
+// CHECK:         gpu.return
+func.func @spare_warp_prefetches(%q: !a, %k: !a, %v: !a, %out: !a) {
+  swa.attention #swa.mask<causal, window = 16> ins(%q, %k, %v : !a, !a, !a) outs(%out : !a)
+      {schedule = #swa.schedule<team = 3, edge_tile = 128, stagger = true, take_turns = true>}
+  return
+}
+
+// -----
+
+!a = memref<?x?x1x256xf16>
+
+// CHECK-LABEL: gpu.func @swa_wide_output_leaves_in_halves
+// CHECK:         %[[RING:.+]] = wg.ring stages 1 dealt : !wg.ring<tensor<64x128xf16>>
+// CHECK:       } consumers 2 {
+// CHECK-COUNT-2: wg.acquire %[[RING]]
+func.func @wide_output_leaves_in_halves(%q: !a, %k: !a, %v: !a, %out: !a) {
+  swa.attention #swa.mask<causal> ins(%q, %k, %v : !a, !a, !a) outs(%out : !a)
+      {schedule = #swa.schedule<team = 2, value_tile = 256, in_place = false>}
+  return
+}
