@@ -18,7 +18,11 @@ using namespace swa;
 
 static constexpr std::string_view kMagic = "swa artifact";
 /// Grows with every change to the fields below, or to what they mean.
-static constexpr uint32_t kFormatVersion = 1;
+///
+/// Version 2 has the fields of version 1, which is read as it is. Its kernels
+/// may add f32 through a tensor map, and rely on the check of a pointer's
+/// dimension; a runtime of version 1 would add integers, and check nothing.
+static constexpr uint32_t kFormatVersion = 2;
 
 namespace {
 /// Follows `kMagic`. Every version of the format starts so.
@@ -163,10 +167,10 @@ Status Artifact::read(std::string_view bytes, Artifact &artifact) {
   reader.bytes(&header, sizeof header);
   if (reader.isShort)
     return Status::error("the artifact is cut off in its header");
-  if (header.version != kFormatVersion)
+  if (header.version < 1 || header.version > kFormatVersion)
     return Status::error(
         "the artifact has format version " + std::to_string(header.version) +
-        "; this runtime reads version " + std::to_string(kFormatVersion));
+        "; this runtime reads versions 1 to " + std::to_string(kFormatVersion));
   if (header.bytes != reader.input.size())
     return Status::error(
         "the artifact has " + std::to_string(reader.input.size()) +
