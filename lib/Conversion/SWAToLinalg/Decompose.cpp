@@ -12,7 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "IndexNotation.h"
-#include "swa/Dialect/SWA/Utils/MaskGeometry.h"
+#include "swa/Dialect/SWA/Utils/HeadMasks.h"
 #include "swa/Tensors/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -170,21 +170,12 @@ Places Decomposer::locateQueries() {
 }
 
 HeadMask<Expr> Decomposer::lookUpMask(Expr kvHead) {
-  auto lookUp = [&](auto getField) -> Expr {
-    SmallVector<int64_t> entries;
-    for (int64_t head : llvm::seq(op.getKvHeads()))
-      entries.push_back(getField(getHeadMask(op.getMask(), head)));
+  return pickHeadMask(op.getMask(), [&](ArrayRef<int64_t> entries) -> Expr {
+    if (entries.size() == 1)
+      return Expr::constant(b, b.getI64Type(), entries.front());
     Value table = arith::ConstantOp::create(b, b.getI64TensorAttr(entries));
     return {b, b.createOrFold<tensor::ExtractOp>(table, kvHead.get())};
-  };
-  HeadMask<int64_t> widest = getWidestMask(op.getMask());
-  HeadMask<Expr> mask{widest.causal, std::nullopt, std::nullopt, widest.chunk,
-                      lookUp([](auto head) { return head.sinkTokens; })};
-  if (widest.window)
-    mask.window = lookUp([](auto head) { return *head.window; });
-  if (widest.lookahead)
-    mask.lookahead = lookUp([](auto head) { return *head.lookahead; });
-  return mask;
+  });
 }
 
 Array Decomposer::score(const Array &keys, StringRef letters, Value keyScale,

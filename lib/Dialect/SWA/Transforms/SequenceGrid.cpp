@@ -14,6 +14,7 @@
 #include "Cache.h"
 
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
+#include "swa/Dialect/SWA/Utils/HeadMasks.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -63,19 +64,10 @@ static Expr lookUp(ImplicitLocOpBuilder &b, Expr index, int64_t count,
 
 HeadMask<Expr> swa::buildHeadMask(ImplicitLocOpBuilder &b,
                                   AttentionOpInterface op, Expr kvHead) {
-  auto choose = [&](auto field) {
-    return lookUp(b, kvHead, op.getKvHeads(), [&](int64_t head) {
-      return field(getHeadMask(op.getMask(), head));
-    });
-  };
-  HeadMask<int64_t> widest = getWidestMask(op.getMask());
-  HeadMask<Expr> mask{widest.causal, std::nullopt, std::nullopt, widest.chunk,
-                      choose([](auto mask) { return mask.sinkTokens; })};
-  if (widest.window)
-    mask.window = choose([](auto mask) { return *mask.window; });
-  if (widest.lookahead)
-    mask.lookahead = choose([](auto mask) { return *mask.lookahead; });
-  return mask;
+  return pickHeadMask(op.getMask(), [&](ArrayRef<int64_t> entries) {
+    return lookUp(b, kvHead, std::ssize(entries),
+                  [&](int64_t head) { return entries[head]; });
+  });
 }
 
 Expr swa::getBatch(ImplicitLocOpBuilder &b, AttentionOpInterface op) {
