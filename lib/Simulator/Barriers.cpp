@@ -17,11 +17,15 @@ static constexpr int64_t kMaxCount = (1 << 20) - 1;
 // MemoryBarrier
 //===----------------------------------------------------------------------===//
 
-void MemoryBarrier::arrive(Thread &thread, uint32_t count) {
-  if (count > pendingArrivals)
+void MemoryBarrier::checkRoom(Thread &thread, uint32_t count) const {
+  if (uint32_t room = pendingArrivals - promisedArrivals; count > room)
     thread.fail(formatv("adds {0} arrivals to the mbarrier at offset {1}, "
                         "whose phase lacks only {2}",
-                        count, offset, pendingArrivals));
+                        count, offset, room));
+}
+
+void MemoryBarrier::arrive(Thread &thread, uint32_t count) {
+  checkRoom(thread, count);
   pendingArrivals -= count;
   // Whoever completes a phase alone knows that it has, without a wait.
   if (count == arrivals && pendingBytes == 0 && !hasLoads)
@@ -72,9 +76,21 @@ void MemoryBarrier::finishLoad(Block &block, const Instruction *load,
   tryCompletePhase(block);
 }
 
+void MemoryBarrier::startCopies(Thread &thread, bool arrive) {
+  if (arrive) {
+    checkRoom(thread, 1);
+    thread.warp.release(arrived);
+  } else {
+    ++pendingArrivals;
+  }
+  ++promisedArrivals;
+  hasLoads = true;
+}
+
 void MemoryBarrier::finishCopies(Block &block, Moment end) {
   arrived.learn(end);
   --pendingArrivals;
+  --promisedArrivals;
   tryCompletePhase(block);
 }
 

@@ -40,14 +40,13 @@ public:
   Moment startLoad(Thread &thread);
   void finishLoad(Block &block, const Instruction *load, uint32_t bytes);
 
-  /// Keeps the phase open until `finishCopies`, which reveals their `end`.
-  void startCopies() {
-    ++pendingArrivals;
-    hasLoads = true;
-  }
+  /// Keeps the phase open until `finishCopies`, which reveals their `end`. That
+  /// counts as the thread's own arrival if the copies `arrive`.
+  void startCopies(Thread &thread, bool arrive);
   void finishCopies(Block &block, Moment end);
 
 private:
+  void checkRoom(Thread &thread, uint32_t count) const;
   void tryCompletePhase(Block &block);
 
   Timeline timeline;
@@ -60,6 +59,8 @@ private:
   int64_t pendingBytes = 0;
   /// Whether the current phase has any, completed or not.
   bool hasLoads = false;
+  /// Those of `pendingArrivals` that copies in flight will make.
+  uint32_t promisedArrivals = 0;
   llvm::SmallVector<const Instruction *> loadsInFlight;
 
   /// Each warp's latest wait for the last completed phase.

@@ -343,11 +343,11 @@ static Semantics model(NVVM::CpAsyncOp op, ModelCall &call) {
 }
 
 static Semantics model(NVVM::CpAsyncMBarrierArriveOp op, ModelCall &call) {
-  if (op.getNoinc())
-    return {};
+
   return onMemoryBarrier(op, call, nullptr,
-                         [](MemoryBarrier &barrier, Thread &thread, uint32_t) {
-                           trackCopies(thread, barrier);
+                         [arrive = op.getNoinc()](MemoryBarrier &barrier,
+                                                  Thread &thread, uint32_t) {
+                           trackCopies(thread, barrier, arrive);
                          });
 }
 

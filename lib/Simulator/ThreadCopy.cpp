@@ -57,8 +57,9 @@ void mlir::swa::sim::startCopy(Thread &thread, uint64_t target, uint64_t source,
     land(thread, end);
 }
 
-void mlir::swa::sim::trackCopies(Thread &thread, MemoryBarrier &barrier) {
-  barrier.startCopies();
+void mlir::swa::sim::trackCopies(Thread &thread, MemoryBarrier &barrier,
+                                 bool arrive) {
+  barrier.startCopies(thread, arrive);
   thread.block.completeLoad([&thread, &barrier, end = closeGroup(thread)] {
     land(thread, end);
     barrier.finishCopies(thread.block, end);

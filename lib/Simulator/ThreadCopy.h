@@ -12,8 +12,9 @@ namespace mlir::swa::sim {
 void startCopy(Thread &thread, uint64_t target, uint64_t source, unsigned bytes,
                unsigned sourceBytes);
 
-/// Has the current phase of `barrier` wait for the thread's copies so far.
-void trackCopies(Thread &thread, MemoryBarrier &barrier);
+/// Has the current phase of `barrier` wait for the thread's copies so far,
+/// which may `arrive` in its place.
+void trackCopies(Thread &thread, MemoryBarrier &barrier, bool arrive);
 
 void commitCopies(Thread &thread);
 

@@ -66,7 +66,7 @@ def draw_mask(draw, kv_heads, most_sink_tokens, is_narrow):
     return f"#swa.mask<{', '.join(fields)}>", max(map(int, drawn["sink_tokens"]))
 
 
-def draw_schedule(draw, on_cpu, group, sweep):
+def draw_schedule(draw, on_cpu, is_ampere, group, sweep):
     """`sweep` is the prefix that `--schedule` takes."""
     switch = ["false", "true"]
     choices = {
@@ -90,6 +90,9 @@ def draw_schedule(draw, on_cpu, group, sweep):
         choices |= {"query_tile": [64, 32, 48, 96], "value_tile": [512, 16]}
         choices.pop("query_in_registers", None)
         choices["key_tile"] = [64, 16, 48] if on_cpu else [64]
+    if is_ampere:
+        choices |= {"producers": switch, "blocks": [1, 2], "query_stages": [1, 0, 2]}
+        choices["key_tile" if sweep == "dk:" else "query_tile"] = [64, 128]
     if not draw.flag("schedule", 0.6):
         return []
     return [
@@ -110,7 +113,7 @@ def draw_array(draw, on_cpu, name, element, sizes, dynamic):
     if kind == "dynamic":
         return f"{prefix}, strided<[{'?, ' * (len(sizes) - 1)}1]>>"
 
-    # TMA needs rows that are contiguous and 16 bytes aligned. Nothing else does.
+    # A GPU needs rows that are contiguous and 16 bytes aligned. Nothing else does.
     is_free = on_cpu or name.endswith("lse")
     unit = 1 if is_free else 16 // BYTES[element]
     span = draw.pick(f"{name} inner stride", [1, 2]) if is_free else 1
@@ -149,8 +152,10 @@ def draw_positions(draw, function, name, ranges):
     return function.clause(name)
 
 
-def draw_attention(draw, on_cpu, gradients=False):
-    element = draw.pick("type", ["bf16", "f16", *["f32"] * on_cpu])
+def draw_attention(draw, chip, gradients=False):
+    on_cpu = chip == "cpu"
+    element = draw.pick("type", ["bf16", "f16", "f32"], None if on_cpu else [5, 5, 1])
+    is_ampere = not on_cpu and (chip != "sm_90a" or element == "f32")
     stored = element
     if element != "f32" and not gradients and draw.flag("fp8", 0.1):
         stored = draw.pick("fp8 type", ["f8E4M3FN", "f8E5M2"])
@@ -159,6 +164,8 @@ def draw_attention(draw, on_cpu, gradients=False):
         dims += [8, 24, 72, 120]
     # Each way to sum gradients but the first has demands, which the draws below respect.
     sweeps = draw.pick("sweeps", [None, None, *SWEEP_DIMS]) if gradients and not on_cpu else None
+    if is_ampere:
+        sweeps = None
     slides = sweeps == "sliding"
     dims = SWEEP_DIMS.get(sweeps, dims)
     dim = draw.pick("dim", dims)
@@ -305,7 +312,7 @@ def draw_attention(draw, on_cpu, gradients=False):
         gains = [gain for gain in gains if gain**2 * abs(scale) * dim**0.5 <= 10]
     options.append(f"--gain={draw.pick('gain', gains)}")
     sweep = draw.pick("pinned sweep", ["dq:"] if sweeps else ["dq:", "dk:"]) if gradients else ""
-    if schedule := draw_schedule(draw, on_cpu, group, sweep):
+    if schedule := draw_schedule(draw, on_cpu, is_ampere, group, sweep):
         options.append(f"--schedule={sweep}{','.join(schedule)}")
 
     arguments = ",".join(f"\n    %{name}: {type}" for name, type in function.types.items())

@@ -2,7 +2,8 @@
 
 Every case has NaN in the keys and values that no row sees. Some run again without the NaN,
 and with the simulator set differently, and must give the same bits. A case that fails is
-shrunk, and printed as a command that repeats it.
+shrunk, and printed as a command that repeats it. SWA_CHIP picks the chip, as it does for
+swa-run.
 """
 
 import argparse
@@ -27,6 +28,7 @@ REFUSED_SCHEDULE = re.compile(
     r"|'stages'; expected at least"
     r"|for the registers of a 'team'"
     r"|rows of a multiple of 32 bytes"
+    r"|has no 'producers' in its schedule"
 )
 SHRUNK_FAILURES = 3
 
@@ -75,7 +77,8 @@ def draw_simulator(draw, target, run):
 
 
 def try_case(draw, target, gradients):
-    case = draw_attention(draw, on_cpu=target == "cpu", gradients=gradients)
+    chip = "cpu" if target == "cpu" else os.environ.get("SWA_CHIP") or "sm_90a"
+    case = draw_attention(draw, chip, gradients)
     options = [f"--target={target}", f"--seed={draw.integer('inputs', 0, 999)}", *case.options]
     unpinned = [option for option in options if not option.startswith("--schedule")]
     outcome = Outcome(schedule="chosen" if options == unpinned else "pinned")

@@ -193,7 +193,7 @@ static Operation *findWaiter(Value buffer, ArrayRef<OpOperand *> uses,
                              ArrayRef<Operation *> readers) {
   auto receive = buffer.getDefiningOp<wg::ReceiveOp>();
   bool isStack =
-      receive &&
+      receive && receive.getRing().getDefiningOp<wg::RingOp>().getJoint() &&
       llvm::any_of(receive.getRing().getUsers(), [&](Operation *user) {
         return isa<wg::AcquireOp>(user) &&
                wg::getRole(user) == wg::getRole(receive);

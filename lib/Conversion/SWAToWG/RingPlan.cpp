@@ -22,6 +22,9 @@ static constexpr int64_t kDefaultStages = 2;
 /// Stages that are enough for tiles that have been widened.
 static constexpr int64_t kWidenedStages = 4;
 
+/// The 16-bit elements in a sector of global memory.
+static constexpr int64_t kSectorColumns = 16;
+
 static bool isTile(Value value) { return isa<TensorType>(value.getType()); }
 
 /// Adds the ops whose scalars depend on `value`. An op with regions counts as a
@@ -234,6 +237,8 @@ static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
     }
 
     auto sum = cast<AccumulateOp>(op);
+    if (!plan.isHopper)
+      return op->emitOpError() << "needs the Hopper lowering";
     if (!wg::isCopyable(sum.getArray().getType(), sum.getBox()))
       return op->emitOpError()
              << "adds to " << sum.getArray().getType()
@@ -253,15 +258,6 @@ static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
     plan.turns = sum.getTurns();
     plan.drains.push_back(
         {op, createRing(tile, 1, /*joint=*/false), nullptr, nullptr});
-    return success();
-  });
-  return failure(result.wasInterrupted());
-}
-
-static LogicalResult refuseCooperation(GridOp grid) {
-  WalkResult result = grid.walk([](Operation *op) -> WalkResult {
-    if (isa<AccumulateOp, StackOp>(op))
-      return op->emitOpError() << "needs the Hopper lowering";
     return success();
   });
   return failure(result.wasInterrupted());
@@ -300,6 +296,10 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
     if (!load || !needsNoBuffer(load))
       return true;
     if (keepsOwnInRegisters)
+      return false;
+    // Without the copy engine, a sector for each row does not repay a ring.
+    if (!plan.isHopper && load.getType().getDimSize(1) <= kSectorColumns &&
+        llvm::none_of(load->getUsers(), llvm::IsaPred<DotOp>))
       return false;
     // A few f32 are as well read straight into registers. A schedule says that
     // there are many, and how deep their ring is.
@@ -387,7 +387,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
                               << "them for fp8 and for 'take_turns'";
   // Only the copy engine repays a trip of the results through shared memory.
   if (!plan.isHopper) {
-    if (failed(refuseCooperation(grid)))
+    if (failed(planCooperation(b, grid, ownStages, plan)))
       return failure();
     return plan;
   }

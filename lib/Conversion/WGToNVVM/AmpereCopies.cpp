@@ -16,6 +16,7 @@
 
 #include "RowCopies.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -98,7 +99,7 @@ static void buildIfBelow(ImplicitLocOpBuilder &b, Expr row, int64_t rows,
 //===----------------------------------------------------------------------===//
 
 /// From pass to pass, a thread's row mostly moves along the box's outermost
-/// dimension alone. Such a pass costs one addition and two comparisons.
+/// dimension alone. Such a pass costs two additions and one comparison.
 static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
   ImplicitLocOpBuilder &b = l.b;
   Value array = op.getArray();
@@ -125,8 +126,8 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
     /// The thread's address, so many steps from its first row.
     Value source;
     int64_t steps;
-    /// The steps that stay inside.
-    Expr begin, end;
+    /// How far that row lies past `begin`, and the `length` that is inside.
+    Expr offset, length;
   };
   DenseMap<int64_t, Walk> walks;
   for (int64_t first = 0; first < rows; first += passes.rows) {
@@ -137,15 +138,16 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
       indices.back() = passes.column;
       walks.insert(
           {place,
-           {locate(b, l.kernel, array, indices), 0, begin - indices[outer],
-            select(inside, end - indices[outer], 0)}});
+           {locate(b, l.kernel, array, indices), 0, indices[outer] - begin,
+            select(inside, max(end, begin) - begin, 0)}});
     }
     Walk &walk = walks.find(place)->second;
     walk.source = addBytes(b, walk.source, strideBytes * (steps - walk.steps));
     walk.steps = steps;
     buildIfBelow(b, passes.ownRow, rows - first, passes.rows, [&] {
-      passes.copy(first, walk.source,
-                  (walk.begin <= steps) & (steps < walk.end));
+      Value isInside = arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
+                                             walk.offset + steps, walk.length);
+      passes.copy(first, walk.source, {b, isInside});
     });
   }
   return {};
@@ -237,6 +239,36 @@ static Replacement lowerCopyRows(const Lowering &l, wg::CopyRowsOp op) {
 }
 
 //===----------------------------------------------------------------------===//
+// Passing buffers on
+//===----------------------------------------------------------------------===//
+
+// Every lane arrives for itself. After a branch on the lane, ptxas would no
+// longer trust the rings' counters to be uniform.
+
+static Replacement lowerRelease(const Lowering &l, wg::ReleaseOp op) {
+  NVVM::MBarrierArriveOp::create(
+      l.b, Type(), Kernel::toPointer(l.b, l.getBuffer(op.getBuffer()).done),
+      Value());
+  return {};
+}
+
+static Replacement lowerPublish(const Lowering &l, wg::PublishOp op) {
+  bool isAllAsync =
+      llvm::all_of(op.getBuffer().getUsers(), [&](Operation *user) {
+        auto copy = dyn_cast<wg::CopyOp>(user);
+        return copy ? wg::isCopyable(copy.getArray().getType(), copy.getBox())
+                    : user == op;
+      });
+  // The lane's copies arrive for it as they land. If it has also stored, they
+  // only keep the phase open, and its own arrival releases the stores.
+  Value barrier = Kernel::toPointer(l.b, l.getBuffer(op.getBuffer()).done);
+  NVVM::CpAsyncMBarrierArriveOp::create(l.b, barrier, /*noinc=*/isAllAsync);
+  if (!isAllAsync)
+    NVVM::MBarrierArriveOp::create(l.b, Type(), barrier, Value());
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
 // The rest of the copy engine's work
 //===----------------------------------------------------------------------===//
 
@@ -251,5 +283,6 @@ static Replacement lowerStore(const Lowering &l, wg::StoreOp op) {
 }
 
 void swa::addAmpereCopyPatterns(KernelPatterns &patterns) {
-  patterns.add(lowerCopy, lowerCopyRows, lowerPrefetch, lowerStore);
+  patterns.add(lowerCopy, lowerCopyRows, lowerRelease, lowerPublish,
+               lowerPrefetch, lowerStore);
 }

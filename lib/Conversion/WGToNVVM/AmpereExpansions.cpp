@@ -11,12 +11,15 @@
 
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 using namespace mlir;
 using namespace mlir::swa;
 
-/// The lanes meet, as they do at `elect.sync`, so that one speaks for all.
+/// The lanes meet, as they do at `elect.sync`.
 static void expand(NVVM::ElectSyncOp op, const Kernel &kernel) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   syncWarp(b);
@@ -35,6 +38,32 @@ static void expand(NVVM::MBarrierTryWaitParityOp op) {
       },
       [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(b); });
   op.erase();
+}
+
+/// Repeats the arithmetic that leads to `tile`, down to scalars and to tiles
+/// that come from memory.
+static Value recompute(OpBuilder &b, Value tile, IRMapping &copies) {
+  Operation *op = tile.getDefiningOp();
+  if (copies.contains(tile) || !op || !isa<TensorType>(tile.getType()) ||
+      !(isa<RowIndexOp, BroadcastOp>(op) ||
+        OpTrait::hasElementwiseMappableTraits(op)) ||
+      !getElementTypeOrSelf(tile).isInteger())
+    return copies.lookupOrDefault(tile);
+  for (Value operand : op->getOperands())
+    recompute(b, operand, copies);
+  b.clone(*op, copies);
+  return copies.lookup(tile);
+}
+
+void swa::recomputeRowBounds(Operation *root) {
+  root->walk([](MaskOp mask) {
+    OpBuilder b(mask);
+    IRMapping copies;
+    for (OpOperand &bound : mask->getOpOperands().drop_front())
+      bound.set(recompute(b, bound.get(), copies));
+  });
+  IRRewriter rewriter(root->getContext());
+  std::ignore = runRegionDCE(rewriter, root->getRegions());
 }
 
 void swa::expandForAmpere(LLVM::LLVMFuncOp func, const Kernel &kernel,

@@ -272,10 +272,7 @@ static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
     for (int64_t slab : llvm::seq(factor.getSlabs()))
       for (auto [index, value] : llvm::enumerate(factor.get(step, slab)))
         registers[factor.getPlace(step, slab, index)] = value;
-  Value packed = vector::FromElementsOp::create(
-      l.b, VectorType::get(std::ssize(registers), registers.front().getType()),
-      registers);
-  return {l.b.createOrFold<vector::BitCastOp>(l.getFragment(op), packed)};
+  return {fromRegisters(l.b, l.getFragment(op), registers)};
 }
 
 void swa::writeByLanes(const Lowering &l, wg::WriteOp op) {

@@ -70,9 +70,10 @@ forEachElement(const Lowering &l, OpTy op,
   size_t rowDims = box.size() - (isOneColumn ? 0 : 1);
   RankedTensorType tile = op.getTile().getType();
   VectorType fragment = getFragmentType(tile);
+  Expr firstRow = l.kernel.getRowHere(b);
   for (int64_t row : llvm::seq(countThreadRows(tile))) {
     auto [indices, rowIsInside] =
-        locateRow(l, op, l.kernel.getRow(b) + getRowOffset(row), rowDims);
+        locateRow(l, op, firstRow + getRowOffset(row), rowDims);
     if (isOneColumn) {
       access(row, rowIsInside, indices);
       continue;
@@ -91,34 +92,53 @@ forEachElement(const Lowering &l, OpTy op,
   }
 }
 
-static Replacement lowerLoad(const Lowering &l, LoadOp op) {
-  ImplicitLocOpBuilder &b = l.b;
-  VectorType fragment = l.getFragment(op);
-  SmallVector<Value> elements(fragment.getNumElements());
-  forEachElement(
-      l, op, [&](int64_t index, Expr inside, ArrayRef<Expr> indices) {
-        auto branch = scf::IfOp::create(
-            b, inside,
-            [&](OpBuilder &, Location) {
-              scf::YieldOp::create(b, loadElement(l, op.getArray(), indices));
-            },
-            [&](OpBuilder &, Location) {
-              scf::YieldOp::create(
-                  b, Expr::constant(b, fragment.getElementType(), 0).get());
-            });
-        elements[index] = branch.getResult(0);
-      });
-  Value tile = vector::FromElementsOp::create(b, fragment, elements);
-  // LLVM would move the first uses into the branches, to wait there in turn.
-  if (fragment.getElementType().isF32())
-    tile = nvx::PinOp::create(b, tile);
-  return {tile};
+/// Whether the rows of `op` are whole aligned chunks of 16-bit elements. With
+/// no copy engine to move them, the lanes then take *runs* of 8 or 16 bytes, so
+/// that each quad covers whole sectors of memory.
+template <typename OpTy>
+static bool movesRuns(const Lowering &l, OpTy op) {
+  MemRefType array = op.getArray().getType();
+  return l.kernel.isAmpere() && wg::isCopyable(array, op.getBox()) &&
+         array.getElementTypeBitWidth() == 16 &&
+         op.getTile().getType().getDimSize(1) > 1 &&
+         ShapedType::isStatic(array.getShape().back()) &&
+         array.getShape().back() % 8 == 0;
 }
 
-/// A lane starts with one register of each of two or four blocks of columns.
-/// It trades them within its quad for as many neighbours in one block.
-static SmallVector<Value> gatherRun(const Lowering &l,
-                                    ArrayRef<Value> registers) {
+/// Calls `access` for each run: with the numbers of the registers that the lane
+/// trades for it, whether it lies inside, and its address.
+template <typename OpTy>
+static void
+forEachRun(const Lowering &l, OpTy op,
+           function_ref<void(ArrayRef<int64_t>, Expr, Value)> access) {
+  ImplicitLocOpBuilder &b = l.b;
+  RankedTensorType tile = op.getTile().getType();
+  size_t rowDims = op.getBox().size() - 1;
+  int64_t rows = countThreadRows(tile), columns = tile.getDimSize(1);
+  int64_t blocks = columns % 32 == 0 ? 4 : 2;
+  l.kernel.requireAlignment(op.getArray());
+  Expr firstRow = l.kernel.getRowHere(b), lane = l.kernel.getThread(b) % 4;
+  for (int64_t row : llvm::seq(rows)) {
+    auto [indices, rowIsInside] =
+        locateRow(l, op, firstRow + getRowOffset(row), rowDims);
+    indices.back() =
+        indices.back() + (lane % blocks * 8 + lane / blocks * (2 * blocks));
+    Value start = locate(b, l.kernel, op.getArray(), indices);
+    for (int64_t column = 0; column < columns; column += 8 * blocks) {
+      auto getNumber = [&](int64_t block) {
+        return (column / 8 + block) * rows + row;
+      };
+      access(llvm::map_to_vector(llvm::seq(blocks), getNumber),
+             rowIsInside & l.kernel.isInside(b, op.getArray(), rowDims,
+                                             indices.back() + column),
+             addBytes(b, start, 2 * column));
+    }
+  }
+}
+
+/// A lane trades one register of each of two or four blocks of columns, within
+/// its quad, for as many neighbours in one block; or the other way round.
+static SmallVector<Value> trade(const Lowering &l, ValueRange registers) {
   ImplicitLocOpBuilder &b = l.b;
   SmallVector<Value> run(registers);
   for (size_t distance = 1; distance < run.size(); distance *= 2) {
@@ -136,54 +156,75 @@ static SmallVector<Value> gatherRun(const Lowering &l,
   return run;
 }
 
-/// Stores a 16-bit tile so that each quad fills whole sectors of memory.
+static Value loadOrZero(ImplicitLocOpBuilder &b, Expr isInside, Type type,
+                        function_ref<Value()> load) {
+  return scf::IfOp::create(
+             b, isInside,
+             [&](OpBuilder &, Location) { scf::YieldOp::create(b, load()); },
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(b, Expr::constant(b, type, 0).get());
+             })
+      .getResult(0);
+}
+
+static Value loadRuns(const Lowering &l, LoadOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  SmallVector<std::pair<SmallVector<int64_t>, Value>> runs;
+  forEachRun(l, op, [&](ArrayRef<int64_t> numbers, Expr inside, Value pointer) {
+    auto type = VectorType::get(std::ssize(numbers), b.getI32Type());
+    runs.emplace_back(numbers, loadOrZero(b, inside, type, [&] {
+                        return LLVM::LoadOp::create(b, type, pointer,
+                                                    4 * numbers.size());
+                      }));
+  });
+  // The trades wait for the loads, so they start once all have.
+  SmallVector<Value> registers(l.getFragment(op).getNumElements() / 2);
+  for (auto [numbers, run] : runs)
+    for (auto [number, value] : llvm::zip_equal(
+             numbers,
+             trade(l, vector::ToElementsOp::create(b, run).getElements())))
+      registers[number] = value;
+  return fromRegisters(b, l.getFragment(op), registers);
+}
+
 static void storeRuns(const Lowering &l, StoreOp op) {
   ImplicitLocOpBuilder &b = l.b;
-  RankedTensorType tile = op.getTile().getType();
-  size_t rowDims = op.getBox().size() - 1;
-  int64_t rows = countThreadRows(tile), columns = tile.getDimSize(1);
-  int64_t blocks = columns % 32 == 0 ? 4 : 2;
   ValueRange registers =
       vector::ToElementsOp::create(b, toRegisters(b, l.get(op.getTile())))
           .getElements();
-  l.kernel.requireAlignment(op.getArray());
-  Expr lane = l.kernel.getThread(b) % 4;
-  for (int64_t row : llvm::seq(rows)) {
-    auto [indices, rowIsInside] =
-        locateRow(l, op, l.kernel.getRow(b) + getRowOffset(row), rowDims);
-    indices.back() =
-        indices.back() + (lane % blocks * 8 + lane / blocks * (2 * blocks));
-    Value start = locate(b, l.kernel, op.getArray(), indices);
-    for (int64_t column = 0; column < columns; column += 8 * blocks) {
-      auto own = llvm::map_to_vector(llvm::seq(blocks), [&](int64_t block) {
-        return registers[(column / 8 + block) * rows + row];
-      });
-      Value run = vector::FromElementsOp::create(
-          b, VectorType::get(blocks, b.getI32Type()), gatherRun(l, own));
-      buildIf(b,
-              rowIsInside & l.kernel.isInside(b, op.getArray(), rowDims,
-                                              indices.back() + column),
-              [&] {
-                LLVM::StoreOp::create(b, run, addBytes(b, start, 2 * column),
-                                      4 * blocks);
-              });
-    }
-  }
+  forEachRun(l, op, [&](ArrayRef<int64_t> numbers, Expr inside, Value pointer) {
+    auto getRegister = [&](int64_t number) { return registers[number]; };
+    Value run = vector::FromElementsOp::create(
+        b, VectorType::get(std::ssize(numbers), b.getI32Type()),
+        trade(l, llvm::map_to_vector(numbers, getRegister)));
+    buildIf(b, inside, [&] {
+      LLVM::StoreOp::create(b, run, pointer, 4 * numbers.size());
+    });
+  });
 }
 
-/// Whether rows of `op` are whole aligned chunks of 16-bit elements.
-static bool storesChunks(StoreOp op) {
-  MemRefType array = op.getArray().getType();
-  return wg::isCopyable(array, op.getBox()) &&
-         array.getElementTypeBitWidth() == 16 &&
-         op.getTile().getType().getDimSize(1) > 1 &&
-         ShapedType::isStatic(array.getShape().back()) &&
-         array.getShape().back() % 8 == 0;
+static Replacement lowerLoad(const Lowering &l, LoadOp op) {
+  if (movesRuns(l, op))
+    return {loadRuns(l, op)};
+  ImplicitLocOpBuilder &b = l.b;
+  VectorType fragment = l.getFragment(op);
+  SmallVector<Value> elements(fragment.getNumElements());
+  forEachElement(
+      l, op, [&](int64_t index, Expr inside, ArrayRef<Expr> indices) {
+        elements[index] = loadOrZero(b, inside, fragment.getElementType(), [&] {
+          return loadElement(l, op.getArray(), indices);
+        });
+      });
+  Value tile = vector::FromElementsOp::create(b, fragment, elements);
+  // LLVM would move the first uses into the branches, to wait there in turn.
+  if (fragment.getElementType().isF32())
+    tile = nvx::PinOp::create(b, tile);
+  return {tile};
 }
 
 static Replacement lowerStore(const Lowering &l, StoreOp op) {
   ImplicitLocOpBuilder &b = l.b;
-  if (l.kernel.isAmpere() && storesChunks(op)) {
+  if (movesRuns(l, op)) {
     storeRuns(l, op);
     return {};
   }

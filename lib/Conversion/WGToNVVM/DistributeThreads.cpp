@@ -422,6 +422,8 @@ static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
   if (failed(roles) || (!isAmpere && failed(checkRegisters(*roles, chip))))
     return failure();
   auto blocks = static_cast<int64_t>(roles->getBlocks());
+  if (isAmpere)
+    recomputeRowBounds(*roles);
   auto rings = llvm::to_vector(source.getOps<wg::RingOp>());
 
   ImplicitLocOpBuilder b(source.getLoc(), source);

@@ -54,6 +54,11 @@ Expr Kernel::getRow(ImplicitLocOpBuilder &b) const {
   return getWarpRow(b) + getLane(b) / 4;
 }
 
+Expr Kernel::getRowHere(ImplicitLocOpBuilder &b) const {
+  return ampere ? shuffle(b, NVVM::ShflKind::idx, getRow(b), getLane(b))
+                : getRow(b);
+}
+
 Expr Kernel::getColumn(ImplicitLocOpBuilder &b) const {
   return getThread(b) % 4 * 2;
 }
@@ -295,6 +300,14 @@ Value swa::toRegisters(ImplicitLocOpBuilder &b, Value fragment) {
   int64_t elements = cast<VectorType>(fragment.getType()).getNumElements();
   return vector::BitCastOp::create(
       b, VectorType::get(elements / 2, b.getI32Type()), fragment);
+}
+
+Value swa::fromRegisters(ImplicitLocOpBuilder &b, VectorType fragment,
+                         ValueRange registers) {
+  Value packed = vector::FromElementsOp::create(
+      b, VectorType::get(std::ssize(registers), registers.front().getType()),
+      registers);
+  return b.createOrFold<vector::BitCastOp>(fragment, packed);
 }
 
 Value swa::extractRun(ImplicitLocOpBuilder &b, Value vector, int64_t first,

@@ -82,6 +82,10 @@ public:
   Expr getWarpRow(ImplicitLocOpBuilder &b) const;
   Expr getRow(ImplicitLocOpBuilder &b) const;
   Expr getColumn(ImplicitLocOpBuilder &b) const;
+  /// The same row, where all lanes are. In the Ampere lowering, ptxas cannot
+  /// move what follows from it ahead of a sweep, which has no register to
+  /// spare.
+  Expr getRowHere(ImplicitLocOpBuilder &b) const;
 
   /// Named barriers: one for each warpgroup alone, and one for its turn.
   Expr getWarpgroupBarrier(Expr member) const { return member + 1; }
@@ -182,6 +186,9 @@ Value locate(ImplicitLocOpBuilder &b, Kernel &kernel, Value array,
 Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Expr bytes);
 /// A fragment of 16-bit elements as a vector of `i32`.
 Value toRegisters(ImplicitLocOpBuilder &b, Value fragment);
+/// The fragment of this type that `registers` hold.
+Value fromRegisters(ImplicitLocOpBuilder &b, VectorType fragment,
+                    ValueRange registers);
 /// `count` elements of `vector` from `first` on.
 Value extractRun(ImplicitLocOpBuilder &b, Value vector, int64_t first,
                  int64_t count);
@@ -336,6 +343,10 @@ void addRowCopyPatterns(KernelPatterns &patterns);
 void addRowPatterns(KernelPatterns &patterns);
 void addTilePatterns(KernelPatterns &patterns);
 void addTransferPatterns(KernelPatterns &patterns);
+
+/// Gives each mask its own copy of the arithmetic on its rows' bounds,
+/// which then hold no registers all through a sweep.
+void recomputeRowBounds(Operation *root);
 
 /// Replaces what the patterns of both lowerings emit, and `chip` may lack.
 void expandForAmpere(LLVM::LLVMFuncOp func, const Kernel &kernel,

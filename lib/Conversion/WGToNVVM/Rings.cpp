@@ -35,7 +35,8 @@ void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
       buildInOneLane(b, [&] {
         for (int64_t buffer = 0; buffer < ring.buffers; ++buffer)
           for (auto [seat, warps] : llvm::enumerate(ring.warps))
-            initialize(getBarrier(ring, getI32(b, buffer), seat + 1), warps);
+            initialize(getBarrier(ring, getI32(b, buffer), seat + 1),
+                       kernel.isAmpere() ? warps * kWarpThreads : warps);
         initialize(ring.ownBarrier, 1);
       });
     });
@@ -98,11 +99,7 @@ static Replacement lowerWait(const Lowering &l, wg::WaitOp op) {
 
 template <typename OpTy>
 static Replacement lowerPassOn(const Lowering &l, OpTy op) {
-  Expr barrier = l.getBuffer(op.getBuffer()).done;
-  // Each lane keeps the phase open until its own copies have landed.
-  if (std::is_same_v<OpTy, wg::PublishOp> && l.kernel.isAmpere())
-    NVVM::CpAsyncMBarrierArriveOp::create(l.b, Kernel::toPointer(l.b, barrier));
-  arrive(l.b, barrier);
+  arrive(l.b, l.getBuffer(op.getBuffer()).done);
   return {};
 }
 

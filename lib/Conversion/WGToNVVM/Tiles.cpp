@@ -42,7 +42,7 @@ static Replacement lowerConstant(const Lowering &l, arith::ConstantOp op) {
 }
 
 static Replacement lowerRowIndex(const Lowering &l, RowIndexOp op) {
-  return {l.kernel.getRow(l.b) +
+  return {l.kernel.getRowHere(l.b) +
           tabulate(l.b, op.getType(), [](FragmentElement element) {
             return getRowOffset(element.row);
           })};

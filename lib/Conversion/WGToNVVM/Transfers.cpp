@@ -372,9 +372,7 @@ static Value readMatrices(const Lowering &l, wg::ReadOp op) {
         for (int64_t i = 0; i < 4; ++i)
           registers.push_back(LLVM::ExtractValueOp::create(b, loaded, i));
       });
-  Value packed = vector::FromElementsOp::create(
-      b, VectorType::get(std::ssize(registers), i32), registers);
-  return vector::BitCastOp::create(b, l.getFragment(op.getTile()), packed);
+  return fromRegisters(b, l.getFragment(op.getTile()), registers);
 }
 
 static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {

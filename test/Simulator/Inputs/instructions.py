@@ -427,6 +427,87 @@ def product_cases():
             yield Case(name, body, arrays, expected, threads=128)
 
 
+def thread_copy_cases():
+    # Lane `l` copies `l % 17` bytes of its chunk, or of an address that is nowhere if that is 0.
+    chunks = words(64, 4)
+    counts = (np.arange(64) % 17).astype(np.int32)
+    expected = np.where(np.arange(16) < counts[:, None], chunks.view(np.int8), 0).view(np.int32)
+    wait = """scf.while : () -> () {
+          %done = nvvm.mbarrier.test.wait %full, %c0 : !shared, i32 -> i1
+          %true = arith.constant true
+          %again = arith.xori %done, %true : i1
+          scf.condition(%again)
+        } do {
+          scf.yield
+        }"""
+    track = "nvvm.cp.async.mbarrier.arrive %full"
+    for name, finish in {
+        "group": "nvvm.cp.async.commit.group\nnvvm.cp.async.wait.group 0\nnvvm.barrier0",
+        "arriving": f"{track} {{noinc = true}} : !shared\n{wait}",
+        "tracked": f"{track} : !shared\n%state = nvvm.mbarrier.arrive %full : !shared -> i64\n{wait}",
+    }.items():
+        body = f"""
+        {constants(c63=63, c64=64, far=2**30)}
+        %full = llvm.getelementptr %memory[1024] : (!shared) -> !shared, i8
+        scf.if %first {{
+          nvvm.mbarrier.init %full, %c64 : !shared, i32
+        }}
+        {copy_words("image", "memory", 256, 64)}
+        {load_own("counts", "i32")}
+        %reads = arith.cmpi ne, %counts_value, %c0 : i32
+        %number = arith.select %reads, %thread, %far : i32
+        %source = llvm.getelementptr %x[%number] : (!global, i32) -> !global, i128
+        %opposite = arith.subi %c63, %thread : i32
+        %target = llvm.getelementptr %memory[%opposite] : (!shared, i32) -> !shared, i128
+        nvvm.cp.async.shared.global %target, %source, 16, cache = cg, %counts_value
+            : !shared, !global, i32
+        {finish}
+        {copy_words("memory", "out", 256, 64)}"""
+        arrays = {"image": words(64, 4), "x": chunks, "counts": counts}
+        yield Case(f"cp_async_{name}", body, arrays, expected[::-1], threads=64)
+
+
+def warp_product_cases():
+    lanes = np.arange(32)[:, None]
+    row, pair = lanes // 4, lanes % 4
+    for element, depth in [("f16", 16), ("bf16", 16), ("tf32", 8)]:
+        a, b = rng.integers(-9, 10, (16, depth)), rng.integers(-9, 10, (depth, 8))
+        addend = rng.integers(-99, 100, (16, 8))
+        i = np.arange(depth // 2)
+        if element == "tf32":
+            held = a[row + i % 2 * 8, pair + i // 2 * 4], b[pair + i[:2] * 4, row]
+            # The tensor cores cut the 13 lowest bits off, and do not round.
+            a_bits, b_bits = (
+                x.astype(np.float32).view(np.int32) | words(*x.shape) & 0x1FFF for x in held
+            )
+        else:
+            term = 2 * pair + i % 2
+            held = a[row + i // 2 % 2 * 8, term + i // 4 * 8], b[(term + i // 2 * 8)[:, :4], row]
+            a_bits, b_bits = (encode(x.copy(), element).view(np.int32) for x in held)
+        sums = row + i[:4] // 2 * 8, 2 * pair + i[:4] % 2
+
+        register = "vector<2xf16>" if element == "f16" else "i32"
+        loads = [
+            load_own(name, f"!llvm.array<{count} x {type}>")
+            + "".join(
+                f"\n%{name}{n} = llvm.extractvalue %{name}_value[{n}] : !llvm.array<{count} x {type}>"
+                for n in range(count)
+            )
+            for name, count, type in [("a", 4, register), ("b", 2, register), ("s", 4, "f32")]
+        ]
+        result = "!llvm.struct<(f32, f32, f32, f32)>"
+        body = f"""{"".join(loads)}
+        %y = nvvm.mma.sync A[%a0, %a1, %a2, %a3] B[%b0, %b1] C[%s0, %s1, %s2, %s3] {{
+            layoutA = #nvvm.mma_layout<row>, layoutB = #nvvm.mma_layout<col>,
+            multiplicandAPtxType = #nvvm.mma_type<{element}>,
+            multiplicandBPtxType = #nvvm.mma_type<{element}>,
+            shape = #nvvm.shape<m = 16, n = 8, k = {depth}>
+        }} : ({register}, {register}, f32) -> {result}
+        {store_own("%y", result)}"""
+        arrays = {"a": a_bits, "b": b_bits, "s": addend[sums].astype(np.float32)}
+        yield Case(f"mma_{element}", body, arrays, (a @ b + addend)[sums].astype(np.float32))
+
+
 def write_module(cases):
     kernels, arguments, launches = [], [], []
     for case in cases:
@@ -473,6 +554,8 @@ FAMILIES = {
     "matrix-moves": matrix_move_cases,
     "copies": copy_cases,
     "products": product_cases,
+    "thread-copies": thread_copy_cases,
+    "warp-products": warp_product_cases,
 }
 
 

@@ -44,9 +44,9 @@ namespace {
 struct Estimate {
   /// Its own tiles' rows, and the bytes of each in shared memory.
   int64_t rows, ownRowBytes;
-  /// For each row, the bytes of its sums, of a step's scores, and of the left
-  /// factors.
-  int64_t sumBytes, scoreBytes, leftBytes;
+  /// For each row, the bytes of its sums, of the scores of the first step and
+  /// of a later one, and of the left factors.
+  int64_t sumBytes, firstScoreBytes, scoreBytes, leftBytes;
   /// Shared memory of the whole team: for each stage, and beside the stages.
   int64_t stageBytes, fixedBytes;
   /// The stages that a step fills, and those that it holds at once.
@@ -58,6 +58,8 @@ struct Estimate {
   double arithmetic;
   /// The bytes of a loaded column.
   int64_t columnBytes;
+  /// The elements that it completes.
+  int64_t results;
   /// How many points there are, if they are few.
   std::optional<int64_t> points = std::nullopt;
 };
@@ -73,6 +75,9 @@ public:
   FailureOr<Schedule> chooseForward();
   FailureOr<Schedule> chooseForQueries();
   FailureOr<Schedule> chooseForKeys();
+  /// The schedule of the paired sweep, if the op allows it and the chip has
+  /// room.
+  std::optional<Schedule> chooseForPairs();
   FailureOr<Schedule> chooseForDecoding();
 
 private:
@@ -84,11 +89,16 @@ private:
   Estimate estimateForward(const Schedule &s);
   Estimate estimateQueries(const Schedule &s);
   Estimate estimateKeys(const Schedule &s);
+  Estimate estimatePairs(const Schedule &s);
 
   /// The stages that fit; perhaps none.
   int64_t countStages(const Schedule &s, const Estimate &e) const;
   int64_t countSpills(const Schedule &s, const Estimate &e) const;
   double getCycles(const Schedule &s, const Estimate &e) const;
+  std::optional<Schedule>
+  findBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
+           Estimate (AmpereModel::*estimate)(const Schedule &));
+  /// The same, but reports why there is none.
   FailureOr<Schedule>
   chooseBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
              Estimate (AmpereModel::*estimate)(const Schedule &));
@@ -111,7 +121,10 @@ static int64_t countStageColumns(int64_t first, int64_t second) {
 }
 
 Estimate AmpereModel::estimateForward(const Schedule &s) {
-  int64_t keys = max(s.keyTile, s.getSweepShape(mask).getLoadedEdgeKeys());
+  SweepShape shape = s.getSweepShape(mask);
+  bool hasOneStep = shape.edgeHoldsBand && shape.edgeHoldsSinkTokens &&
+                    !op.getKAnchor() && !isa<DecodeOp>(*op);
+  int64_t keys = max(hasOneStep ? 0 : s.keyTile, shape.getLoadedEdgeKeys());
   int64_t stageBytes = keys * countStageColumns(dim, s.valueTile) * bytes;
   int64_t stepStages = dim == s.valueTile ? 2 : 1;
   std::optional<int64_t> queries = op.getExpectedQueries(), points;
@@ -122,7 +135,8 @@ Estimate AmpereModel::estimateForward(const Schedule &s) {
   return {.rows = s.queryTile,
           .ownRowBytes = dim * bytes,
           .sumBytes = 4 * (s.valueTile + 12),
-          .scoreBytes = 4 * max(s.keyTile, s.edgeTile),
+          .firstScoreBytes = 4 * s.edgeTile,
+          .scoreBytes = hasOneStep ? 0 : 4 * s.keyTile,
           .leftBytes = dim * bytes,
           .stageBytes = stageBytes,
           // The narrow rings of fp8 take the room of one more stage.
@@ -133,6 +147,8 @@ Estimate AmpereModel::estimateForward(const Schedule &s) {
           .terms = dim + s.valueTile,
           .arithmetic = 5,
           .columnBytes = (dim + s.valueTile) * bytes,
+          .results = s.queryTile / s.heads * s.heads *
+                     (vDim / countTiles(vDim, s.valueTile)),
           .points = points};
 }
 
@@ -141,22 +157,24 @@ Estimate AmpereModel::estimateQueries(const Schedule &s) {
   Estimate e = estimateForward(s);
   e.ownRowBytes = e.leftBytes = (dim + vDim) * bytes;
   e.sumBytes = 4 * (dim + 8);
-  e.scoreBytes *= op.getSoftcapAttr() ? 3 : 2;
+  for (int64_t *scores : {&e.firstScoreBytes, &e.scoreBytes})
+    *scores *= op.getSoftcapAttr() ? 3 : 2;
   e.terms = 2 * dim + vDim;
   e.points = std::nullopt;
+  // The first step also works out the statistics.
+  e.firstScoreBytes += e.firstScoreBytes / 4;
   if (s.queryStages == 0)
     return e;
 
-  // A team of one takes `out` or the statistics through a ring of `stages`.
+  // Unless the statistics are made apart, `out` has a ring in 16 bits. A team
+  // of one shares that of the values.
   bool isApart = makesStatisticsApart(backward);
-  int64_t sourceBytes = isApart ? kStatsBytes : bytes == 2 ? 2 * vDim : 0;
+  int64_t outBytes = isApart || bytes == 4 ? 0 : 2 * vDim;
   if (s.team > 1) {
-    e.ownRowBytes += sourceBytes;
-  } else if (isApart) {
-    e.stageBytes += s.queryTile * sourceBytes;
-  } else if (sourceBytes > 0) {
+    e.ownRowBytes += outBytes;
+  } else if (outBytes > 0) {
     int64_t keys = e.stageBytes / (countStageColumns(dim, vDim) * bytes);
-    e.stageBytes += max(s.queryTile - keys, 0) * sourceBytes;
+    e.stageBytes += max(s.queryTile - keys, 0) * outBytes;
     ++e.heldStages;
   }
   // The grid of the statistics must fit as well.
@@ -188,6 +206,7 @@ Estimate AmpereModel::estimateKeys(const Schedule &s) {
   return {.rows = s.keyTile,
           .ownRowBytes = (dim + vDim) * bytes,
           .sumBytes = 4 * ((isApart ? max(dim, vDim) : dim + vDim) + 16),
+          .firstScoreBytes = 0,
           .scoreBytes = 4 * scoreTiles * s.queryTile,
           .leftBytes = (dim + vDim) * bytes,
           .stageBytes = s.queryTile * (isDealt ? s.team : 1) *
@@ -199,7 +218,20 @@ Estimate AmpereModel::estimateKeys(const Schedule &s) {
                    sweeps * loaded * s.queryTile},
           .terms = 2 * (dim + vDim) + 32 + (isApart ? dim + 16 : 0),
           .arithmetic = 5 * sweeps,
-          .columnBytes = (dim + vDim) * bytes + kStatsBytes};
+          .columnBytes = (dim + vDim) * bytes + kStatsBytes,
+          .results = s.keyTile * (dim + vDim)};
+}
+
+/// Two members share one tile of keys, and each makes half the products.
+Estimate AmpereModel::estimatePairs(const Schedule &s) {
+  Schedule alone = s;
+  alone.team = 1;
+  alone.valueTile = dim + vDim;
+  Estimate e = estimateKeys(alone);
+  for (int64_t *whole : {&e.ownRowBytes, &e.sumBytes, &e.leftBytes, &e.terms})
+    *whole /= 2;
+  e.fixedBytes = 2 * s.keyTile * s.queryTile * bytes;
+  return e;
 }
 
 //===----------------------------------------------------------------------===//
@@ -217,10 +249,11 @@ int64_t AmpereModel::countSpills(const Schedule &s, const Estimate &e) const {
   // What ptxas needs beside the tiles. Products of f32 split their factors.
   int64_t reserve = bytes == 4 ? 64 : 44;
   bool holdsLeft = s.queryInRegisters || s.queryStages == 0;
-  int64_t tiles = e.rows *
-                  (e.sumBytes + e.scoreBytes + (holdsLeft ? e.leftBytes : 0)) /
-                  (4 * kWarpgroupThreads);
-  return max(tiles + reserve -
+  // The first step has no sums until its scores have shrunk to weights.
+  int64_t first = max(e.firstScoreBytes, e.firstScoreBytes / 2 + e.sumBytes);
+  int64_t rowBytes =
+      max(first, e.sumBytes + e.scoreBytes) + (holdsLeft ? e.leftBytes : 0);
+  return max(e.rows * rowBytes / (4 * kWarpgroupThreads) + reserve -
                  chip.getRegisters((s.team + s.producers) * s.blocks),
              0);
 }
@@ -236,10 +269,10 @@ double AmpereModel::getCycles(const Schedule &s, const Estimate &e) const {
   double reads = (columns * e.terms * bytes +
                   (readsLeft ? steps : 1) * slabs * 16 * e.leftBytes) /
                  512;
-  double others = slabs * (columns * e.arithmetic + 1.5 * masked) / 2 +
-                  loadedBytes / 700 + (60 + 30 * slabs) * steps + 350 +
-                  slabs * e.sumBytes / 3 +
-                  (s.queryStages == 0 ? 4 * slabs * e.ownRowBytes : 0);
+  double others =
+      slabs * (columns * e.arithmetic + 1.5 * masked) / 2 + loadedBytes / 700 +
+      (60 + 30 * slabs) * steps + 350 + slabs * e.sumBytes / 3 +
+      (s.queryStages == 0 ? (bytes == 2 ? 0.6 : 2) * slabs * e.ownRowBytes : 0);
   double tensorCores = 6.5 * products;
   double sharedMemory = 16 * reads + loadedBytes / 128;
   double issue = 2 * products + reads + 1.3 * others;
@@ -252,7 +285,8 @@ double AmpereModel::getCycles(const Schedule &s, const Estimate &e) const {
   if (e.points) {
     int64_t each = countTiles(*e.points, chip.multiprocessors);
     members = s.team * min(each, s.blocks);
-    rounds = s.team * each;
+    // Cards with one chip differ in their multiprocessors, so half rounds up.
+    rounds = s.team * (each + 1.0 * *e.points / chip.multiprocessors) / 2;
   }
   double norm = 0;
   for (double cycles :
@@ -263,36 +297,44 @@ double AmpereModel::getCycles(const Schedule &s, const Estimate &e) const {
          (s.team > 1 && !s.producers ? 1.08 : 1);
 }
 
-FailureOr<Schedule>
-AmpereModel::chooseBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
-                        Estimate (AmpereModel::*estimate)(const Schedule &)) {
-  bool isKeys = estimate == &AmpereModel::estimateKeys;
+std::optional<Schedule>
+AmpereModel::findBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
+                      Estimate (AmpereModel::*estimate)(const Schedule &)) {
   std::optional<Schedule> best;
   std::pair<int64_t, double> least;
   for (Schedule s : candidates) {
     if (s.heads > s.queryTile)
       continue;
     Estimate e = (this->*estimate)(s);
+    // Blocks without a point would crowd those with one onto few
+    // multiprocessors.
+    if (e.points && !pinned.getBlocks() &&
+        s.blocks > countTiles(*e.points, chip.multiprocessors))
+      continue;
     int64_t room = countStages(s, e);
     // A copy starts at most one step ahead.
     s.stages = pinned.getStages().value_or(
         min(room, max(2 * e.stepStages, e.heldStages)));
     if (s.stages > room || room < (pinned.getStages() ? 1 : e.heldStages))
       continue;
-    // What a member completes at one point.
-    int64_t results = isKeys ? s.keyTile
-                             : s.queryTile / s.heads * s.heads *
-                                   (vDim / countTiles(vDim, s.valueTile));
     // Spills only cost speed, so pinned fields and large heads may force them.
     std::pair price{countSpills(s, e),
-                    getCycles(s, e) / (e.points ? 1 : results)};
+                    getCycles(s, e) / (e.points ? 1 : e.results)};
     if (!best || price < least) {
       best = s;
       least = price;
     }
   }
+  return best;
+}
+
+FailureOr<Schedule>
+AmpereModel::chooseBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
+                        Estimate (AmpereModel::*estimate)(const Schedule &)) {
+  std::optional<Schedule> best = findBest(candidates, pinned, estimate);
   if (!best)
     return refuseUnfit(op, pinned, chip);
+  bool isKeys = estimate == &AmpereModel::estimateKeys;
   if (int64_t rows = isKeys ? best->keyTile : best->queryTile;
       rows != kWarpgroupRows && rows != 2 * kWarpgroupRows)
     return op.emitOpError() << "pins " << pinned << "; on a GPU, expected a '"
@@ -388,11 +430,33 @@ FailureOr<Schedule> AmpereModel::chooseForKeys() {
                 {dim + vDim, max(dim, vDim)});
   for (Schedule &s : all) {
     s.edgeTile = s.keyTile;
-    // A greater `value_tile` would ask for `dq` from the same sweep.
-    s.valueTile = min(s.valueTile, dim + vDim);
+
     s.heads = pinned.getHeads().value_or(std::gcd(op.getGroup(), s.queryTile));
   }
   return chooseBest(all, pinned, &AmpereModel::estimateKeys);
+}
+
+std::optional<Schedule> AmpereModel::chooseForPairs() {
+  auto backward = cast<AttentionBackwardOp>(*op);
+  bool isWanted = backward.getSweeps() ? backward.getSweeps() == Sweeps::Paired
+                                       : dim > 2 * kWarpgroupRows &&
+                                             !backward.getKeyScheduleAttr();
+  if (!isWanted || dim != vDim || bytes != 2)
+    return std::nullopt;
+  ScheduleAttr pinned =
+      getPinned(op.getContext(), backward.getKeyScheduleAttr());
+  std::vector<Schedule> all(1);
+  Schedule &pair = all.front();
+  pair.keyTile = pair.edgeTile = kWarpgroupRows;
+  pair.valueTile = dim;
+  pair.team = 2;
+  pair.queryStages = 1;
+  pair.producers = false;
+  vary<int64_t>(all, &Schedule::queryTile, pinned.getQueryTile(),
+                {16, 32, 48, 64});
+  for (Schedule &s : all)
+    s.heads = pinned.getHeads().value_or(std::gcd(op.getGroup(), s.queryTile));
+  return findBest(all, pinned, &AmpereModel::estimatePairs);
 }
 
 /// Decoding waits for memory, so producers run ahead by all the stages that
@@ -438,6 +502,8 @@ FailureOr<BackwardSchedule> swa::chooseForAmpere(AttentionBackwardOp op,
   FailureOr<Schedule> queries = model.chooseForQueries();
   if (failed(queries))
     return failure();
+  if (std::optional<Schedule> pairs = model.chooseForPairs())
+    return BackwardSchedule{*queries, *pairs, Sweeps::Paired};
   FailureOr<Schedule> keys = model.chooseForKeys();
   if (failed(keys))
     return failure();

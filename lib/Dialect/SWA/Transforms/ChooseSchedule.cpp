@@ -55,7 +55,8 @@ struct ChooseSchedule : swa::impl::ChooseSchedulePassBase<ChooseSchedule> {
         return signalPassFailure();
       if (op.getSweeps().value_or(schedule->sweeps) != schedule->sweeps) {
         op.emitOpError() << "has 'sweeps' " << stringifySweeps(*op.getSweeps())
-                         << "; without Hopper's lowering, expected two";
+                         << "; without Hopper's lowering, expected "
+                         << stringifySweeps(schedule->sweeps);
         return signalPassFailure();
       }
       op.setScheduleAttr(schedule->queries.getAttr(op.getContext()));

@@ -9,7 +9,7 @@
 //       fill K[i], use, release       use K[i], release, fill K[i + 1]
 //       fill V[i], use, release       use V[i], release, fill V[i + 1]
 //
-// First each loop hands its leading fills to the step before, and then every
+// First each innermost loop hands its fills to the step before, and then every
 // fill rises as far as it has room. Each warp has released a buffer before it
 // asks for it again, and all run the same program, so no order can deadlock.
 //
@@ -52,6 +52,15 @@ using Fills = llvm::MapVector<Value, SmallVector<Fill>>;
 
 static int64_t getStages(Value ring) {
   return static_cast<int64_t>(ring.getDefiningOp<RingOp>().getStages());
+}
+
+/// `op`, if it is an `OpTy` on a ring that copies fill, and not the members.
+template <typename OpTy>
+static OpTy matchCopied(Operation &op) {
+  auto match = dyn_cast<OpTy>(op);
+  return match && !match.getRing().template getDefiningOp<RingOp>().getJoint()
+             ? match
+             : nullptr;
 }
 
 /// Whether `op` is or holds a fill of `ring`, or without `ring` of any.
@@ -160,8 +169,8 @@ static Operation *cloneIf(ImplicitLocOpBuilder &b, Value exists,
   return branch;
 }
 
-/// Has each step of `loop` start, for the next one, the fills that precede all
-/// nested ones of their ring. Those of the first step join `outerFills`.
+/// Has each step of `loop` start the fills of the next one, as many as their
+/// ring holds. Those of the first step join `outerFills`.
 static void rotate(scf::ForOp loop, Fills &fills, Fills &outerFills) {
   ImplicitLocOpBuilder before(loop.getLoc(), loop);
   ImplicitLocOpBuilder atEnd(loop.getLoc(), loop.getBody()->getTerminator());
@@ -180,14 +189,8 @@ static void rotate(scf::ForOp loop, Fills &fills, Fills &outerFills) {
   inNext.map(loop.getInductionVar(), next.get());
 
   for (auto &[ring, ofRing] : fills) {
-    Operation *nested = loop.getBody()->getTerminator();
-    for (Operation &op : llvm::reverse(*loop.getBody()))
-      if (op.getNumRegions() > 0 && holdsFill(&op, ring))
-        nested = &op;
-    int64_t count = llvm::count_if(ofRing, [&](const Fill &fill) {
-      return fill.ops.front()->isBeforeInBlock(nested);
-    });
-    for (int64_t index : llvm::seq(std::min(count, getStages(ring)))) {
+    for (int64_t index :
+         llvm::seq(std::min<int64_t>(std::ssize(ofRing), getStages(ring)))) {
       SmallVector<Operation *> slice = getSlice(ofRing[index], loop);
       if (slice.empty())
         break;
@@ -229,10 +232,10 @@ static bool isSimple(Block &block) {
   DenseSet<Value> unreceived;
   SmallVector<ReceiveOp> received;
   for (Operation &op : block) {
-    if (auto acquire = dyn_cast<AcquireOp>(op)) {
+    if (auto acquire = matchCopied<AcquireOp>(op)) {
       if (!findFill(acquire) || !unreceived.insert(acquire.getRing()).second)
         return false;
-    } else if (auto receive = dyn_cast<ReceiveOp>(op)) {
+    } else if (auto receive = matchCopied<ReceiveOp>(op)) {
       if (!findRelease(receive) || !unreceived.erase(receive.getRing()))
         return false;
       received.push_back(receive);
@@ -256,20 +259,25 @@ static bool isSimple(Block &block) {
 
 static void advance(Block &block, Fills &outerFills) {
   Fills fills;
+  bool isInnermost = true;
   for (Operation &op : llvm::make_early_inc_range(block)) {
-    if (auto acquire = dyn_cast<AcquireOp>(op)) {
+    if (auto acquire = matchCopied<AcquireOp>(op)) {
       fills[acquire.getRing()].push_back(*findFill(acquire));
-    } else if (auto receive = dyn_cast<ReceiveOp>(op)) {
+    } else if (auto receive = matchCopied<ReceiveOp>(op)) {
       Fill &fill = fills[receive.getRing()].back();
       fill.receive = receive;
       fill.release = findRelease(receive);
     }
+    isInnermost &=
+        op.getNumRegions() == 0 || isa<CopyRowsOp>(op) || !holdsFill(&op);
     for (Region &region : op.getRegions())
       for (Block &nested : region)
         advance(nested, fills);
   }
+  // To look ahead from point to point costs more registers and instructions
+  // than it saves, where another block hides the wait.
   if (auto loop = dyn_cast<scf::ForOp>(block.getParentOp());
-      loop && !fills.empty())
+      loop && isInnermost && !fills.empty())
     rotate(loop, fills, outerFills);
 
   for (auto &[ring, ofRing] : fills)
