@@ -209,3 +209,12 @@ func.func @finish_max(%m: tensor<4x2xf32>) {
   %0:2 = swa.softmax_finish %m, %m scale 1.0 : tensor<4x2xf32>, tensor<4x2xf32>
   return
 }
+
+// -----
+
+func.func @huge_team() {
+  // expected-error @+1 {{has a 'team' of 4294967296; expected at most 1024}}
+  swa.grid () in () team %member of 4294967296 {
+  }
+  return
+}

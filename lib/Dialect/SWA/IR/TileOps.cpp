@@ -68,6 +68,11 @@ LogicalResult GridOp::verify() {
                          << getSizes().size() << " sizes and for the member";
   if ((*this)->getParentOfType<GridOp>())
     return emitOpError() << "is inside another grid";
+  // Lowerings spend time on each member.
+  constexpr uint64_t kLargestTeam = 1024;
+  if (getTeam() > kLargestTeam)
+    return emitOpError() << "has a 'team' of " << getTeam()
+                         << "; expected at most " << kLargestTeam;
   return success();
 }
 
