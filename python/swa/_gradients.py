@@ -1,5 +1,6 @@
 """The arrays of the backward pass, whose shapes `swa.attention_backward` documents."""
 
+import math
 from typing import Any
 
 from swa import _native
@@ -22,8 +23,9 @@ _ROW_STATS, _LOGIT_SUMS, _KEY_TILE = 16, 128, 64
 _POINTS, _PACKED_POINTS, _LEAST_CHUNK = 264, 1056, 256
 
 
-# From this many keys to a row, one sweep repays the passes over `dq_sums`.
-_WIDE_BAND = 4096
+# The keys to a row, by head size, from which one sweep repays its passes over `dq_sums`. With sink
+# tokens or anchors those also read `q` and `d_out`. Few keys do not fill the GPU evenly.
+_WIDE_BANDS, _WIDE_BAND_WITH_SHARED_KEYS, _LEAST_KEYS = {64: 4096, 128: 2560}, 8192, 2**16
 
 
 def allocate(backend: Backend, operands: Operands) -> Operands:
@@ -37,10 +39,12 @@ def allocate(backend: Backend, operands: Operands) -> Operands:
 def _takes_one_sweep(backend: Backend, options: Options, operands: Operands, length: int) -> bool:
     """Whether `dq_sums` would make the call faster. It is right either way."""
     q, k, v = operands["q"], operands["k"], operands["v"]
-    bounds = *options.window, options.chunk or UNBOUNDED, q.shape[length], k.shape[length]
+    band = min(*options.window, options.chunk or UNBOUNDED, q.shape[length], k.shape[length])
     return bool(
-        min(bounds) >= _WIDE_BAND
-        and q.shape[-1] == v.shape[-1] in (64, 128)
+        band >= _WIDE_BANDS.get(q.shape[-1], UNBOUNDED)
+        and (band >= _WIDE_BAND_WITH_SHARED_KEYS or "key_sums" not in operands)
+        and math.prod(k.shape[:-1]) >= _LEAST_KEYS
+        and q.shape[-1] == v.shape[-1]
         and q.dtype.itemsize == 2
         and options.softcap is None
         and operands.keys().isdisjoint(("cu_seqlens_q", *SCALES))
@@ -75,7 +79,7 @@ def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]
         columns = max(k.shape[-1], v.shape[-1])
         sizes = batch, max(chunks, 1), shared_keys, 2 * k.shape[heads], columns
         scratch["key_sums"] = backend.empty(q, sizes, library.float32)
-    if _takes_one_sweep(backend, options, operands, length):
+    if _takes_one_sweep(backend, options, operands | scratch, length):
         scratch["dq_sums"] = backend.empty(q, q.shape, library.float32)
         turns = q.shape[0], q.shape[heads], q.shape[length] + 1
         scratch["turns"] = backend.empty(q, turns, library.int32)

@@ -7,6 +7,7 @@
 // RUN: %{assemble} %{examples}/training.mlir | %{check}
 // RUN: %{assemble} %s --entry=dim64 | %{check}
 // RUN: %{assemble} %s --entry=dim256 | %{check}
+// RUN: %{assemble} %s --entry=ordered | %{check}
 
 // CHECK-COUNT-2: {{ }}0 bytes spill stores, 0 bytes spill loads
 
@@ -34,5 +35,22 @@ func.func @dim256(%q: !q256, %k: !kv256, %v: !kv256, %out: !q256, %lse: !lse256,
       ins(%q, %k, %v : !q256, !kv256, !kv256) forward(%out, %lse : !q256, !lse256)
       d_out(%d_out : !q256) outs(%dq, %dk, %dv : !q256, !kv256, !kv256)
       row_stats(%stats : !stats256)
+  return
+}
+
+!q128 = memref<?x?x32x128xbf16>
+!kv128 = memref<?x?x8x128xbf16>
+!lse128 = memref<?x32x?xf32>
+!stats128 = memref<?x?x32x16xbf16>
+!sums128 = memref<?x?x32x128xf32>
+!turns = memref<?x32x?xi32>
+
+func.func @ordered(%q: !q128, %k: !kv128, %v: !kv128, %out: !q128, %lse: !lse128,
+    %d_out: !q128, %dq: !q128, %dk: !kv128, %dv: !kv128, %stats: !stats128,
+    %sums: !sums128, %turns: !turns) {
+  swa.attention_backward #swa.mask<causal, window = 4096>
+      ins(%q, %k, %v : !q128, !kv128, !kv128) forward(%out, %lse : !q128, !lse128)
+      d_out(%d_out : !q128) outs(%dq, %dk, %dv : !q128, !kv128, !kv128)
+      row_stats(%stats : !stats128) dq_sums(%sums, %turns : !sums128, !turns)
   return
 }

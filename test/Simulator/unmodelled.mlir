@@ -18,8 +18,8 @@ gpu.module @kernels {
     %moved = nvvm.shfl.sync up %all, %unit, %all, %all : i32 -> i32
     // CHECK: :[[@LINE+1]]:13: error: 'llvm.inline_asm' op is not modelled by the simulator
     %copy = llvm.inline_asm "mov.b32 $0, $1;", "=r,r" %moved : (i32) -> i32
-    // CHECK: :[[@LINE+1]]:12: error: 'llvm.atomicrmw' op is not modelled by the simulator
-    %old = llvm.atomicrmw add %out, %copy monotonic : !llvm.ptr<1>, i32
+    // CHECK: :[[@LINE+1]]:12: error: 'llvm.atomicrmw' op is not modelled by the simulator in this form
+    %old = llvm.atomicrmw xchg %out, %copy monotonic : !llvm.ptr<1>, i32
     // CHECK: :[[@LINE+1]]:13: error: 'llvm.load' op moves 4104 bytes per thread; the simulator allows 2048
     %huge = llvm.load volatile %out : !llvm.ptr<1> -> vector<1024xf32>
     llvm.return

@@ -40,7 +40,8 @@ struct WidenDots : swa::impl::WidenDotsPassBase<WidenDots> {
 
   void runOnOperation() override {
     getOperation().walk([&](DotOp dot) {
-      RankedTensorType lhs = dot.getLhs().getType();
+      ShapedType lhs =
+          transposeIf(dot.getTransposedLhs(), dot.getLhs().getType());
       Type element = lhs.getElementType();
       if (element.isF32() ||
           (keepBF16 && element.isBF16() && lhs.getDimSize(1) % 2 == 0))

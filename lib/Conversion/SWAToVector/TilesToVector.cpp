@@ -71,7 +71,8 @@ static LogicalResult checkOp(Operation *op, int64_t lanes) {
       constant && !isa<SplatElementsAttr>(constant.getValue()))
     return op->emitOpError() << "is a tile of several values; expected a splat";
   if (auto dot = dyn_cast<DotOp>(op)) {
-    RankedTensorType lhs = dot.getLhs().getType();
+    ShapedType lhs =
+        transposeIf(dot.getTransposedLhs(), dot.getLhs().getType());
     bool hasPairs = lhs.getElementType().isBF16() && lanes == 16 &&
                     lhs.getDimSize(1) % 2 == 0;
     if (!lhs.getElementType().isF32() && !hasPairs)

@@ -208,8 +208,16 @@ static void buildDrain(const RoleCopy &role, Drain drain) {
     return buildAccumulate(b, role, drain);
 
   if (drain.guard) {
-    // Whichever member it is, the storer does the same.
-    withBuffer(b, drain.ring, [&](Value buffer) { copyOut(b, buffer, place); });
+    // Whichever member it is, the storer does the same, if the team has it.
+    GridOp grid = role.grid;
+    Operation *test = drain.guard.getCondition().getDefiningOp();
+    Expr writer(b, role.copy.lookupOrDefault(test->getOperand(
+                       test->getOperand(0) == grid.getMember() ? 1 : 0)));
+    withBuffer(b, drain.ring, [&](Value buffer) {
+      Expr exists = (0 <= writer) & (writer < grid.getTeam());
+      b.setInsertionPoint(scf::IfOp::create(b, exists).thenYield());
+      copyOut(b, buffer, place);
+    });
     b.setInsertionPoint(place->getParentOp());
     place->getParentOp()->setOperand(0, Expr::constant(b, b.getI1Type(), 1));
     return;

@@ -211,7 +211,7 @@ static LogicalResult checkUniformPaths(GridOp grid,
 
 /// Plans the rings of the ops in which members or points cooperate.
 static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
-                                     int64_t ownStages, RingPlan &plan) {
+                                     RingPlan &plan) {
   auto createRing = [&](RankedTensorType tile, int64_t stages, bool joint) {
     return wg::RingOp::create(b, wg::RingType::get(b.getContext(), tile),
                               stages,
@@ -231,7 +231,7 @@ static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
     if (auto stack = dyn_cast<StackOp>(op)) {
       wg::RingOp &ring = exchangeRings[stack.getType()];
       if (!ring)
-        ring = createRing(stack.getType(), ownStages, /*joint=*/true);
+        ring = createRing(stack.getType(), /*stages=*/1, /*joint=*/true);
       plan.exchanges.push_back({stack, ring});
       return success();
     }
@@ -387,7 +387,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
                               << "them for fp8 and for 'take_turns'";
   // Only the copy engine repays a trip of the results through shared memory.
   if (!plan.isHopper) {
-    if (failed(planCooperation(b, grid, ownStages, plan)))
+    if (failed(planCooperation(b, grid, plan)))
       return failure();
     return plan;
   }
@@ -428,7 +428,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
     plan.isJoint |= ring.getJoint();
     plan.drains.push_back({store, ring, nullptr, guard});
   });
-  if (failed(planCooperation(b, grid, ownStages, plan)))
+  if (failed(planCooperation(b, grid, plan)))
     return failure();
   return plan;
 }

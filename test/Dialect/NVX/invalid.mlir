@@ -21,3 +21,11 @@ func.func @element_type(%d: i64) {
   %0 = nvx.wgmma f32 %d, %d : i64 -> vector<4xf32>
   return
 }
+
+// -----
+
+func.func @transposed_registers(%a: vector<4xi32>, %d: i64) {
+  // expected-error @below {{has 'a_m_major'; expected a descriptor for 'a'}}
+  %0 = nvx.wgmma f16 %a, %d {a_m_major} : vector<4xi32> -> vector<4xf32>
+  return
+}

@@ -138,3 +138,37 @@ func.func @no_chunks(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums) {
       key_sums(%sums : !sums)
   return
 }
+
+// -----
+
+!q = memref<1x4x2x8xf16>
+!lse = memref<1x2x4xf32>
+!stats = memref<1x4x2x16xbf16>
+!sums = memref<1x4x2x8xf32>
+!turns = memref<1x2x4xi32>
+func.func @few_turns(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums, %turns: !turns) {
+  // expected-error @below {{'turns' has q_len 3}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q)
+      outs(%q, %q, %q : !q, !q, !q) row_stats(%stats : !stats)
+      dq_sums(%sums, %turns : !sums, !turns)
+  return
+}
+
+// -----
+
+!q = memref<4x2x8xf16>
+!lse = memref<2x4xf32>
+!stats = memref<4x2x16xbf16>
+!sums = memref<4x2x8xf32>
+!turns = memref<1x2x5xi32>
+func.func @packed_sums(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums, %turns: !turns,
+                       %cu: memref<2xi32>) {
+  // expected-error @below {{'dq_sums' is given; expected none for packed sequences}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      cu_seqlens(%cu, %cu : memref<2xi32>, memref<2xi32>)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q)
+      outs(%q, %q, %q : !q, !q, !q) row_stats(%stats : !stats)
+      dq_sums(%sums, %turns : !sums, !turns)
+  return
+}

@@ -218,3 +218,47 @@ func.func @huge_team() {
   }
   return
 }
+
+// -----
+
+func.func @stack_outside_grid(%t: tensor<64x64xf16>) {
+  // expected-error @below {{is not in a grid}}
+  %0 = swa.stack %t : tensor<64x64xf16> -> tensor<64x64xf16>
+  return
+}
+
+// -----
+
+func.func @stack_of_another_team(%t: tensor<64x64xf16>) {
+  swa.grid () in () team %member of 3 {
+    // expected-error @below {{expected 'tensor<192x64xf16>' for a team of 3}}
+    %0 = swa.stack %t : tensor<64x64xf16> -> tensor<128x64xf16>
+  }
+  return
+}
+
+// -----
+
+func.func @narrow_columns(%t: tensor<64x128xf16>, %i: i32) {
+  // expected-error @below {{expected all rows, and columns in multiples of 64}}
+  %0 = swa.slice %t columns[%i * 32] : tensor<64x128xf16> -> tensor<64x64xf16>
+  return
+}
+
+// -----
+
+func.func @transposed_lhs(%a: tensor<16x8xf16>, %b: tensor<8x8xf16>, %c: tensor<8x8xf32>) {
+  // expected-error @below {{'lhs' has 16 columns; expected the 8 rows of 'rhs'}}
+  %0 = swa.dot %a transposed, %b, %c : tensor<16x8xf16>, tensor<8x8xf16> -> tensor<8x8xf32>
+  return
+}
+
+// -----
+
+func.func @counter_rank(%t: tensor<8x8xf32>, %a: memref<8x8xf32>, %turns: memref<2x2xi32>,
+                        %i: i32, %first: i1) {
+  // expected-error @below {{has 1 indices for its counter; expected 2}}
+  swa.accumulate %t, %a[%i, %i] box [8, 8] turn %i of %turns[%i] first %first
+      : tensor<8x8xf32>, memref<8x8xf32>, memref<2x2xi32>
+  return
+}

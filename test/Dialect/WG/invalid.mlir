@@ -348,3 +348,73 @@ gpu.module @m {
     gpu.return
   }
 }
+
+// -----
+
+// expected-error @below {{each a multiple of 32 bytes, or of 32 f32}}
+func.func private @short_f32_rows(!wg.ring<tensor<64x16xf32>>)
+
+// -----
+
+gpu.module @m {
+  gpu.func @dealt_and_joint() kernel {
+    // expected-error @below {{is dealt and joint; expected one at most}}
+    %ring = wg.ring stages 1 dealt joint : !wg.ring<tensor<64x64xf16>>
+    wg.roles producers {
+    } consumers 1 {
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  gpu.func @transposed_registers(%t: tensor<64x64xf16>, %b: !wg.buffer<tensor<64x64xf16> of 64>) kernel {
+    wg.roles producers {
+    } consumers 1 {
+      // expected-error @below {{transposes 'lhs'; expected it in a buffer}}
+      %f = wg.mma %t transposed, %b : tensor<64x64xf16>, !wg.buffer<tensor<64x64xf16> of 64> -> !wg.future<tensor<64x64xf32>>
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  gpu.func @columns_of_another_buffer(%b: !wg.buffer<tensor<64x128xf16> of 128>, %i: i32) kernel {
+    wg.roles producers {
+    } consumers 1 {
+      // expected-error @below {{expected columns of}}
+      %s = wg.slice %b columns[%i * 64] : !wg.buffer<tensor<64x128xf16> of 128> -> !wg.buffer<tensor<64x64xf16> of 64>
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  gpu.func @add_f16(%b: !wg.buffer<tensor<64x64xf16> of 64>, %a: memref<64x64xf16>, %i: i32) kernel {
+    wg.roles producers {
+      // expected-error @below {{adds; expected an array of f32, and no bounds}}
+      wg.store add %b, %a[%i, %i] box [64, 64] : !wg.buffer<tensor<64x64xf16> of 64>, memref<64x64xf16>
+    } consumers 1 {
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  gpu.func @counter_rank(%turns: memref<2x2xi32>, %i: i32) kernel {
+    wg.roles producers {
+      // expected-error @below {{has 1 indices for its counter; expected 2}}
+      wg.wait_for %turns[%i], %i : memref<2x2xi32>
+    } consumers 1 {
+    }
+    gpu.return
+  }
+}

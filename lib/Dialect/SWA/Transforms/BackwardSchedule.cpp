@@ -39,7 +39,7 @@ Schedule swa::getStatisticsSchedule(AttentionBackwardOp op, Schedule queries) {
   queries.team = isNarrow ? 3 : 1;
   queries.stages = queries.producers ? 6 : 2;
   if (isNarrow)
-    queries.queryStages = 3;
+    queries.queryStages = 2;
   queries.inPlace = queries.takeTurns = false;
   return queries;
 }

@@ -211,10 +211,10 @@ KeyStep::Factors KeyStep::weigh(const Queries &queries) const {
   if (!v)
     return {getWeights(scores, queries).p.to(element), nullptr};
 
-  // Three members have registers for the second product only once the first has
-  // ended.
+  // Three members, or long steps, leave registers for the second product only
+  // once the first has ended.
   std::optional<Product> products;
-  if (schedule.team < 3)
+  if (schedule.team < 3 && schedule.queryTile < 2 * kWarpgroupRows)
     products = startDifferences(queries);
   ScoreGradient::Weights weights =
       gradient.getWeights(scores.value, scores.statistic, [&](Expr exponents) {

@@ -193,8 +193,9 @@ struct Sections {
 static Sections cutSections(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                             Axis axis, Expr units, Expr points) {
   // If work rose and fell about once a round, the same blocks would get the
-  // most of it each time. A section therefore lasts two rounds of an H100.
-  constexpr int64_t kLeastPoints = 264;
+  // most of it each time. A section therefore lasts two rounds of an H100, or
+  // four if they are of keys, whose points are few and long.
+  int64_t leastPoints = axis == Axis::Keys ? 528 : 264;
   Expr zero = constant(b, 0);
   int64_t heads = hasUnevenHeads(op) ? 1 : countCachedHeads(op, axis);
   if (isSmall(op))
@@ -205,7 +206,7 @@ static Sections cutSections(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   auto divideUp = [](Expr count, Expr size) {
     return (count + size - 1) / size;
   };
-  Expr least = max(divideUp(zero + kLeastPoints, max(points, 1)), heads);
+  Expr least = max(divideUp(zero + leastPoints, max(points, 1)), heads);
   Expr size = max(divideUp(units, max(units / least, 1)), 1);
   Expr count = divideUp(units, size);
   return {count, size, count * size - units};

@@ -84,13 +84,12 @@ Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
   // Shared memory holds the keys and values, the members' exchange, and the
   // tiles that leave by themselves. The rest is for queries.
   int64_t rowBytes = 2 * (dim + vDim), teamKeys = s.team * kRows;
-  int64_t heldBytes =
-      (isPaired ? kRows : teamKeys) * rowBytes + teamKeys * 2 * s.queryTile;
+  int64_t heldBytes = s.queryStages * (isPaired ? kRows : teamKeys) * rowBytes +
+                      teamKeys * 2 * s.queryTile;
   int64_t leavingBytes = isSliding  ? kRows * (rowBytes + 2 * dim)
                          : isPaired ? 0
                                     : 2 * s.queryTile * 4 * dim;
-  int64_t room =
-      chip.sharedBytes - kSpareBytes - s.queryStages * heldBytes - leavingBytes;
+  int64_t room = chip.sharedBytes - kSpareBytes - heldBytes - leavingBytes;
   int64_t stageBytes = s.queryTile * ((dim == vDim ? 2 * dim : rowBytes) +
                                       2 * AttentionBackwardOp::kRowStats);
   s.stages = std::clamp<int64_t>(room / stageBytes, 1, kMaxStages);
@@ -108,11 +107,9 @@ Sweeps swa::chooseSweeps(AttentionBackwardOp op, const Chip &chip) {
   if (max(dim, vDim) > 2 * kRows)
     return allows(Sweeps::Paired) ? Sweeps::Paired : Sweeps::Two;
   // Statistics that are not addends take registers that these have not.
-  if (!foldsShift(op) || !foldsDelta(op))
+  if (dim != vDim || !foldsShift(op) || !foldsDelta(op))
     return Sweeps::Two;
-  // Two sweeps waste little of a large group's band, and read few keys twice.
-  if (dim == kRows && vDim == kRows && allows(Sweeps::Sliding) &&
-      (op.getGroup() <= 4 || getReach(op) <= kRows))
+  if (dim == kRows && allows(Sweeps::Sliding))
     return Sweeps::Sliding;
   return allows(Sweeps::Ordered) ? Sweeps::Ordered : Sweeps::Two;
 }

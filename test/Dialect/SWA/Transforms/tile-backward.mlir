@@ -169,10 +169,10 @@ func.func @no_sums(%q: !q, %lse: !lse, %stats: !stats) {
 !lse = memref<?x2x?xf32>
 !stats = memref<?x?x2x16xbf16>
 func.func @no_producers(%q: !q, %lse: !lse, %stats: !stats) {
-  // expected-error @below {{has 'sweeps' paired; without Hopper's lowering, expected two}}
+  // expected-error @below {{has 'sweeps' sliding; without Hopper's lowering, expected two}}
   swa.attention_backward #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
       forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
-      row_stats(%stats : !stats) {sweeps = #swa.sweeps<paired>,
+      row_stats(%stats : !stats) {sweeps = #swa.sweeps<sliding>,
       key_schedule = #swa.schedule<producers = false>}
   return
 }
