@@ -8,6 +8,8 @@
 // RUN: %{run} --entry=streaming --sizes=q_len=0,kv_len=70
 // RUN: %{run} --entry=packed --set=cu_seqlens_q=3,130,195 \
 // RUN:   --set=cu_seqlens_k=70,140,270 --sizes=q_len=200,kv_len=300
+// RUN: %{run} --entry=sliding --sizes=q_len=300,kv_len=450
+// RUN: %{run} --entry=sliding --sizes=q_len=0,kv_len=221
 // RUN: %{run} --entry=wide_heads --sizes=q_len=100,kv_len=170
 
 // A schedule never changes the result beyond rounding.
@@ -41,6 +43,17 @@ func.func @streaming(%q: !q, %k: !kv, %v: !kv, %out: !q, %lse: !lse, %d_out: !q,
       ins(%q, %k, %v : !q, !kv, !kv) forward(%out, %lse : !q, !lse)
       d_out(%d_out : !q) outs(%dq, %dk, %dv : !q, !kv, !kv)
       row_stats(%stats : !stats) key_sums(%sums : !sums)
+  return
+}
+
+func.func @sliding(%q: !q, %k: !kv, %v: !kv, %out: !q, %lse: !lse, %d_out: !q,
+    %dq: !q, %dk: !kv, %dv: !kv, %stats: !stats) {
+  swa.attention #swa.mask<window = 7, lookahead = 64>
+      ins(%q, %k, %v : !q, !kv, !kv) outs(%out : !q) lse(%lse : !lse)
+  swa.attention_backward #swa.mask<window = 7, lookahead = 64>
+      ins(%q, %k, %v : !q, !kv, !kv) forward(%out, %lse : !q, !lse)
+      d_out(%d_out : !q) outs(%dq, %dk, %dv : !q, !kv, !kv)
+      row_stats(%stats : !stats)
   return
 }
 

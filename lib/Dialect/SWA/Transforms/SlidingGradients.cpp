@@ -88,6 +88,8 @@ SmallVector<Value> SlidingProgram::buildBlock(Expr block, Expr isOwner,
   };
   Span tiles{clamp(set.positions.begin) / positions,
              countTiles(clamp(set.positions.end), positions)};
+  // Without queries no key is seen, and any may be NaN.
+  tiles.end = select(0 < set.sequence.qLen, tiles.end, tiles.begin);
 
   auto step = [&](Expr index, ArrayRef<Value> sums) {
     Expr position = start + (tiles.begin + index / slabs) * positions;
