@@ -74,10 +74,13 @@ Status Device::encode(const TensorView &view, void *map) const {
   int type = view.elementBytes == 4 ? kF32 : view.elementBytes / 2;
   // 1, 2 and 3 stand for 32, 64 and 128 bytes.
   int swizzle = std::bit_width(view.swizzleBytes / 32);
-  constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillZeros = 0;
+  constexpr int kNoInterleave = 0, kFillZeros = 0;
   constexpr std::array<uint32_t, SWA_MAX_RANK> kEveryElement{1, 1, 1, 1, 1};
+  // 2 and 3 have the L2 cache fetch 128 and 256 bytes at once. More than a row
+  // would be another head's.
+  int promotion = view.sizes[0] * view.elementBytes % 256 == 0 ? 3 : 2;
   return driver().encodeTensorMap(
       map, type, view.rank, view.data, view.sizes.data(), &view.strideBytes[1],
-      view.box.data(), kEveryElement.data(), kNoInterleave, swizzle,
-      kPromote128Bytes, kFillZeros);
+      view.box.data(), kEveryElement.data(), kNoInterleave, swizzle, promotion,
+      kFillZeros);
 }

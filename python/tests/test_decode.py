@@ -118,6 +118,17 @@ def test_anchors_left_padding_and_padding_rows(any_device, mask):
     assert lse[0, :, 1].isneginf().all()
 
 
+def test_a_batch_of_short_long_and_absent_sequences(any_device):
+    """More sequences than a warp has lanes, whose work is dealt out on the device."""
+    q, k, v = make(any_device, 35, 1, 1100, heads=(2, 1), dim=32)
+    positions = [[-1 if index % 4 == 1 else index**3 % 1100] for index in range(35)]
+    results = decode(q, (k, v, {}), positions)
+    for sequence in 0, 10, 32, 34:
+        check_row(results, q, k, v, sequence, 0, range(positions[sequence][0] + 1))
+    assert results[0].isfinite().all()
+    assert not results[0][1::4].any()
+
+
 def test_segments_are_weighed_exactly_under_huge_scores(any_device):
     q, k, v = make(any_device, 1, 1, 600, dtype=torch.bfloat16)
     q[:], k[:], v[:, :512] = 512, 256, 1

@@ -85,7 +85,8 @@ static bool checkSeenKeys(const Geometry &geometry, int64_t first,
 }
 
 /// Each row meets each visible key exactly once, though interior tiles are not
-/// masked; and but for the edge tile, no tile lies clear of the team's keys.
+/// masked; and but for the edge tile, no tile lies further from the team's keys
+/// than its alignment asks.
 static bool checkSweep(const Geometry &geometry, const SweepShape &shape,
                        int64_t first) {
   Sweep<int64_t> sweep(shape, geometry, first);
@@ -126,7 +127,7 @@ static bool checkSweep(const Geometry &geometry, const SweepShape &shape,
   }
 
   Keys teamBand{geometry.getBand(first).begin,
-                geometry.getBand(first + rows - 1).end};
+                geometry.getBand(first + rows - 1).end + shape.alignment - 1};
   return llvm::all_of(llvm::seq(sweep.getMaskedTiles()), [&](int64_t tile) {
     Keys wanted = sweep.maskedTileHoldsSinkTokens(tile)
                       ? geometry.getSinkTokens(first + rows - 1)
@@ -241,9 +242,12 @@ static void checkSweeps() {
     for (auto [team, positions, keyTile, edgeTile] :
          {Tiles{1, 5, 16, 16}, Tiles{2, 8, 16, 32}, Tiles{3, 9, 32, 16},
           Tiles{3, 8, 16, 48}})
-      for (bool stagger : {false, true}) {
+      for (auto [stagger, alignment] :
+           {std::pair{false, 1}, {true, 1}, {true, 16}}) {
         auto shape =
             SweepShape::get(mask, team, positions, keyTile, edgeTile, stagger);
+        if (!shape.edgeHoldsBand)
+          shape.alignment = alignment;
         std::optional<SteadyEdge> edge = SteadyEdge::get(shape, mask);
         for (Keys keys : {Keys{0, 0}, Keys{0, 21}, Keys{5, 90}})
           for (int64_t first = -30; first <= 100; first += 5, ++checked) {

@@ -57,8 +57,9 @@ static LogicalResult checkOp(Operation *op, int64_t lanes) {
   if (!isElementwise &&
       !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
            scf::ConditionOp, scf::YieldOp, AnyOp, BroadcastOp, ColumnIndexOp,
-           ConcatOp, DotOp, GatherOp, GridOp, LoadOp, LoadRowsOp, MaskOp,
-           ReduceOp, RowIndexOp, SliceOp, StoreOp, TabulateOp, YieldOp>(op))
+           ConcatOp, ConcurrencyOp, DotOp, GatherOp, GridOp, LoadOp, LoadRowsOp,
+           MaskOp, ReduceOp, RowIndexOp, SliceOp, StoreOp, TabulateOp, YieldOp>(
+          op))
     return op->emitOpError()
            << "cannot be lowered for the CPU; expected tiles only in 'swa' "
               "tile "
@@ -259,6 +260,16 @@ struct ConvertTilesToVector
 
     Lowering(func, lanes, registers).lowerRegion(func.getBody());
 
+    // Threads draw points as they come free, so several each are even enough.
+    func.walk([](ConcurrencyOp op) {
+      constexpr int64_t kPoints = 256;
+      ImplicitLocOpBuilder b(op.getLoc(), op);
+      op.replaceAllUsesWith(Expr::constant(b, op.getType(), kPoints).get());
+      op.erase();
+    });
+    // Only the launch of a kernel checks the alignment that a tile program
+    // counts on.
+    func.walk([](memref::LoadOp load) { load.removeAlignmentAttr(); });
     func.walk([](Operation *op) {
       if (!isa<AnyOp, StoreOp>(op) && llvm::none_of(op->getResults(), isTile))
         return;

@@ -174,12 +174,14 @@ static SmallVector<SmallVector<wg::RingOp>> dealRings(const RingPlan &plan,
       ringsOfProducer[first + count++ % most].push_back(ring);
     }
   };
-  bool widensApart = widened.size() >= kWideners;
+  bool widensApart = plan.hasWidener || widened.size() >= kWideners;
   auto isApart = [&](wg::RingOp ring) {
     return (widensApart ? widened : narrow).contains(ring);
   };
-  deal(widensApart ? kWideners : 1, isApart);
-  deal(producers - ringsOfProducer.size(), std::not_fn(isApart));
+  deal(widensApart && !plan.hasWidener ? kWideners : 1, isApart);
+  // The widener has warps of its own.
+  deal(producers - (plan.hasWidener ? 0 : ringsOfProducer.size()),
+       std::not_fn(isApart));
   return ringsOfProducer;
 }
 
@@ -250,17 +252,25 @@ static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
 
   auto drainsOfStorer = dealDrains(*plan);
   size_t storers = drainsOfStorer.size();
-  auto ringsOfProducer = dealRings(*plan, wg::RolesOp::kMaxProducers - storers);
+  // Prefetches that the schedule asks for take a warp from the loads, unless
+  // fp8 needs them all. Points that are drawn cannot be foreseen.
+  bool mustPrefetch =
+      plan->prefetchedSteps > 0 && !plan->turns &&
+      (plan->hasWidener ||
+       llvm::none_of(plan->fills, std::mem_fn(&Fill::narrowRing)));
+  size_t loaders = wg::RolesOp::kMaxProducers - storers;
+  auto ringsOfProducer = dealRings(*plan, mustPrefetch ? loaders - 1 : loaders);
   if (!plan->hasProducers)
     ringsOfProducer.clear();
   else if (ringsOfProducer.size() + storers == 0)
     ringsOfProducer.emplace_back();
+  bool hasSpareWarp =
+      ringsOfProducer.size() < loaders + (plan->hasWidener ? 1 : 0);
   size_t prefetchers =
-      ringsOfProducer.size() + storers < wg::RolesOp::kMaxProducers &&
-      gainsFromPrefetch(grid, *plan);
+      mustPrefetch || (hasSpareWarp && gainsFromPrefetch(grid, *plan)) ? 1 : 0;
 
   auto roles =
-      wg::RolesOp::create(b, grid.getTeam(), plan->blocks,
+      wg::RolesOp::create(b, grid.getTeam(), plan->blocks, plan->hasWidener,
                           ringsOfProducer.size() + prefetchers + storers);
   auto copyInto = [&](Region &region) -> RoleCopy {
     b.createBlock(&region);

@@ -1,7 +1,7 @@
 //===- IdleMembers.cpp - Members that sit a point out ---------------------===//
 //
-// A member has nothing to do if another block runs it, or if its rows lie past
-// the end of the sequence. It leaves the tensor cores to the others, but still
+// A member has nothing to do if another block runs it, or if none of its
+// rows is stored. It leaves the tensor cores to the others, but still
 // passes on every buffer and every turn.
 //
 //===----------------------------------------------------------------------===//
@@ -45,10 +45,10 @@ static SmallVector<StoreOp> findStores(GridOp grid) {
   return stores;
 }
 
-/// Whether the member's own rows of `store` start before the end of the array
-/// and of the store's bounds.
-static Expr startsInside(ImplicitLocOpBuilder &b, const RoleCopy &role,
-                         StoreOp store) {
+/// Whether the member's own rows of `store` start before the end of the array,
+/// and meet the store's bounds.
+static Expr meetsArray(ImplicitLocOpBuilder &b, const RoleCopy &role,
+                       StoreOp store) {
   auto getCopy = [&](Value value) {
     return Expr(b, role.copy.lookupOrDefault(value));
   };
@@ -62,6 +62,9 @@ static Expr startsInside(ImplicitLocOpBuilder &b, const RoleCopy &role,
             : Expr(b, b.createOrFold<memref::DimOp>(store.getArray(), dim))
                   .to(b.getI32Type());
     isInside = isInside & (getCopy(index) < end);
+    if (store.getDim() == dim)
+      isInside = isInside & (getCopy(store.getBegin()) <
+                             getCopy(index) + store.getBox()[dim]);
   }
   return isInside;
 }
@@ -78,7 +81,7 @@ scf::IfOp swa::decideWork(const RoleCopy &role) {
     b.setInsertionPoint(last);
     Expr writes = Expr::constant(b, b.getI1Type(), 0);
     for (StoreOp store : stores)
-      writes = writes | startsInside(b, role, store);
+      writes = writes | meetsArray(b, role, store);
 
     Operation *first = &*llvm::find_if(*last->getBlock(), [](Operation &op) {
       return isa<StoreOp>(op) || holdsTiles(op);

@@ -23,22 +23,15 @@ static void copyLoads(ImplicitLocOpBuilder &b, ArrayRef<Operation *> loads,
                          buffer, row);
     } else {
       auto scattered = cast<LoadRowsOp>(op);
-      auto copy =
-          wg::CopyRowsOp::create(b, scattered.getArray(), scattered.getHead(),
-                                 scattered.getColumn(), rows, buffer, row);
+      auto copy = wg::CopyRowsOp::create(
+          b, scattered.getArray(), scattered.getHead(), scattered.getColumn(),
+          rows, buffer, row, scattered.getNontemporal());
       IRMapping mapping;
       scattered.getRegion().cloneInto(&copy.getRegion(), mapping);
     }
     row += rows;
   }
   wg::PublishOp::create(b, buffer);
-}
-
-static void prefetch(ImplicitLocOpBuilder &b, Operation *op) {
-  if (auto load = dyn_cast<LoadOp>(op);
-      load && wg::isCopyable(load.getArray().getType(), load.getBox()))
-    wg::PrefetchOp::create(b, load.getArray(), load.getIndices(),
-                           load.getBox());
 }
 
 static void widen(ImplicitLocOpBuilder &b, Fill fill) {
@@ -52,11 +45,9 @@ static void widen(ImplicitLocOpBuilder &b, Fill fill) {
   wg::ReleaseOp::create(b, narrow);
 }
 
-/// Calls `build` with the copies of `ops`: once, or if `isDealt` in a loop
-/// over the members that works out each one's operands.
-static void forEachMember(ImplicitLocOpBuilder &b, const RoleCopy &role,
-                          bool isDealt, ArrayRef<Operation *> ops,
-                          function_ref<void(ArrayRef<Operation *>)> build) {
+void swa::forEachMember(ImplicitLocOpBuilder &b, const RoleCopy &role,
+                        bool isDealt, ArrayRef<Operation *> ops,
+                        function_ref<void(ArrayRef<Operation *>)> build) {
   auto getCopies = [&](const IRMapping &mapping) {
     return llvm::map_to_vector(
         ops, [&](Operation *op) { return mapping.lookup(op); });
@@ -123,24 +114,6 @@ void swa::buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings) {
     for (wg::RingOp ring : {fill.narrowRing, fill.ring})
       if (llvm::is_contained(rings, ring))
         buildFill(role, fill, ring);
-  dropTiles(role.block);
-}
-
-void swa::buildPrefetcher(const RoleCopy &role) {
-  auto rounds = cast<scf::ForOp>(role.block->getParentOp());
-  ImplicitLocOpBuilder b(rounds.getLoc(), rounds);
-  rounds.setUpperBound(min(Expr(b, rounds.getUpperBound()), 1));
-  for (Fill fill : role.plan.fills) {
-    Operation *place = role.copy.lookup(fill.tile).getDefiningOp();
-    if (place->getParentOfType<scf::ForOp>() != rounds)
-      continue;
-    b.setInsertionPoint(place);
-    forEachMember(b, role, fill.ring.getDealt(), fill.loads,
-                  [&](ArrayRef<Operation *> loads) {
-                    for (Operation *load : loads)
-                      prefetch(b, load);
-                  });
-  }
   dropTiles(role.block);
 }
 

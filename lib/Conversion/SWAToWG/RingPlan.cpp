@@ -393,6 +393,20 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
   }
 
   ScheduleAttr schedule = grid.getScheduleAttr();
+  if (schedule) {
+    // A widener cannot also copy into its rings, as it would have to for
+    // anchors.
+    SmallPtrSet<Operation *, 2> widened;
+    for (const Fill &fill : plan.fills)
+      if (fill.narrowRing)
+        widened.insert(fill.ring);
+    plan.hasWidener = schedule.getWidener().value_or(false) &&
+                      !widened.empty() &&
+                      llvm::all_of(plan.fills, [&](const Fill &fill) {
+                        return fill.narrowRing || !widened.contains(fill.ring);
+                      });
+    plan.prefetchedSteps = schedule.getPrefetch().value_or(0);
+  }
   bool inPlace = schedule && schedule.getInPlace().value_or(false);
   grid.walk([&](StoreOp store) {
     RankedTensorType tile = store.getTile().getType();

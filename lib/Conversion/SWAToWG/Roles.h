@@ -60,6 +60,9 @@ struct RingPlan {
   /// Without producers, the consumers fill the rings themselves.
   bool hasProducers = true;
   int64_t blocks = 1;
+  /// Whether a warpgroup widens all fp8, and the steps to prefetch.
+  bool hasWidener = false;
+  int64_t prefetchedSteps = 0;
   /// The rings that producers fill.
   SmallVector<wg::RingOp> rings;
   SmallVector<Fill> fills;
@@ -95,11 +98,17 @@ inline Value getOwnRows(ImplicitLocOpBuilder &b, Value buffer, Value member) {
                              kWarpgroupRows);
 }
 
+/// Calls `build` with the copies of `ops`: once, or if `isDealt` in a loop
+/// over the members that works out each one's operands.
+void forEachMember(ImplicitLocOpBuilder &b, const RoleCopy &role, bool isDealt,
+                   ArrayRef<Operation *> ops,
+                   function_ref<void(ArrayRef<Operation *>)> build);
+
 /// Reduces `role` to filling `rings`.
 void buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings);
 
 /// Reduces `role` to bringing the first tiles of its first point into the L2
-/// cache, which it may do while the previous kernel still runs.
+/// cache: those outside of loops, and the plan's steps of the first sweep.
 void buildPrefetcher(const RoleCopy &role);
 
 /// Has `role` fill every ring, where it would load.

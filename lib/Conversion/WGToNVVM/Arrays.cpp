@@ -47,7 +47,14 @@ static Replacement lowerDim(const Lowering &l, memref::DimOp op) {
 }
 
 static Replacement lowerScalarLoad(const Lowering &l, memref::LoadOp op) {
-  return {loadElement(l, op.getMemRef(), l.get(op.getIndices()))};
+  auto load = loadElement(l, op.getMemRef(), l.get(op.getIndices()))
+                  .getDefiningOp<LLVM::LoadOp>();
+  // The backend joins an aligned load with those of the next elements.
+  if (op.getAlignment()) {
+    l.kernel.requireAlignment(op.getMemRef());
+    load.setAlignment(op.getAlignment());
+  }
+  return {load};
 }
 
 static Replacement lowerGather(const Lowering &l, GatherOp op) {
@@ -222,23 +229,51 @@ static Replacement lowerLoad(const Lowering &l, LoadOp op) {
   return {tile};
 }
 
-static Replacement lowerStore(const Lowering &l, StoreOp op) {
+/// Stores `count` neighbours at once, of those that a lane has in a row.
+static void storeElements(const Lowering &l, StoreOp op, int64_t count) {
   ImplicitLocOpBuilder &b = l.b;
-  if (movesRuns(l, op)) {
-    storeRuns(l, op);
-    return {};
-  }
-  auto elements = vector::ToElementsOp::create(b, l.get(op.getTile()));
+  RankedTensorType tile = op.getTile().getType();
+  ValueRange elements =
+      vector::ToElementsOp::create(b, l.get(op.getTile())).getElements();
   forEachElement(
       l, op, [&](int64_t index, Expr inside, ArrayRef<Expr> indices) {
+        if (index % count != 0)
+          return;
         // The lanes of a quad hold the same single column.
-        if (op.getTile().getType().getDimSize(1) == 1)
+        if (tile.getDimSize(1) == 1)
           inside = inside & equal(l.kernel.getColumn(b), 0);
         Value pointer = locate(b, l.kernel, op.getArray(), indices);
         buildIf(b, inside, [&] {
-          LLVM::StoreOp::create(b, elements.getElements()[index], pointer);
+          LLVM::StoreOp::create(
+              b,
+              count == 1 ? elements[index]
+                         : extractRun(b, l.get(op.getTile()), index, count),
+              pointer, count * tile.getElementTypeBitWidth() / 8);
         });
       });
+}
+
+/// Whether rows of `op` are whole aligned chunks of f32.
+static bool storesPairs(StoreOp op) {
+  MemRefType array = op.getArray().getType();
+  return array.getElementType().isF32() && array.getLayout().isIdentity() &&
+         op.getTile().getType().getDimSize(1) > 1 &&
+         ShapedType::isStatic(array.getShape().back()) &&
+         array.getShape().back() % 4 == 0;
+}
+
+static Replacement lowerStore(const Lowering &l, StoreOp op) {
+  if (movesRuns(l, op)) {
+    storeRuns(l, op);
+  } else if (storesPairs(op)) {
+    // A quad then fills a sector of memory. The test is usually folded.
+    l.kernel.requireAlignment(op.getArray());
+    Expr isEven = equal(l.get(op.getIndices().back()) & 1, 0);
+    buildIf(l.b, isEven, [&] { storeElements(l, op, 2); });
+    buildIf(l.b, isEven ^ 1, [&] { storeElements(l, op, 1); });
+  } else {
+    storeElements(l, op, 1);
+  }
   return {};
 }
 

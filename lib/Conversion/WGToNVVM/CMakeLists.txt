@@ -7,9 +7,11 @@ swa_add_component(WGToNVVM
   DistributeThreads.cpp
   Kernel.cpp
   Masks.cpp
+  Overlap.cpp
   Products.cpp
   Rings.cpp
   RowCopies.cpp
   Rows.cpp
   Tiles.cpp
-  Transfers.cpp)
+  Transfers.cpp
+  Widening.cpp)

@@ -1,6 +1,7 @@
 //===- DistributeThreads.cpp - Warpgroups to the program of one thread ----===//
 
 #include "Kernel.h"
+#include "Overlap.h"
 
 #include "swa/Conversion/GPU/Passes.h"
 #include "swa/Dialect/NVX/IR/NVX.h"
@@ -44,12 +45,13 @@ static LogicalResult checkValue(Value value, bool isAmpere) {
   return success();
 }
 
-static bool reducesOnlyToMinima(scf::ParallelOp loop) {
-  auto isMinimum = [](Region &region) {
+static bool hasPlainReductions(scf::ParallelOp loop) {
+  auto isPlain = [](Region &region) {
     Block &body = region.front();
-    auto least = body.back().getOperand(0).getDefiningOp<arith::MinSIOp>();
-    return least && least.getType().isInteger(32) &&
-           std::ranges::is_permutation(llvm::to_vector(least.getOperands()),
+    Operation *op = body.back().getOperand(0).getDefiningOp();
+    return isa_and_present<arith::AddIOp, arith::MinSIOp>(op) &&
+           op->getResult(0).getType().isInteger(32) &&
+           std::ranges::is_permutation(llvm::to_vector(op->getOperands()),
                                        SmallVector<Value>(body.getArguments()));
   };
   auto writes = [](Operation *op) {
@@ -57,7 +59,7 @@ static bool reducesOnlyToMinima(scf::ParallelOp loop) {
                                              : WalkResult::advance();
   };
   return loop.getNumResults() == 0 ||
-         (llvm::all_of(loop.getBody()->back().getRegions(), isMinimum) &&
+         (llvm::all_of(loop.getBody()->back().getRegions(), isPlain) &&
           !loop.walk(writes).wasInterrupted());
 }
 
@@ -73,9 +75,10 @@ static LogicalResult checkOp(Operation *op, bool isAmpere) {
     if (makesTile && !isa<SplatElementsAttr>(constant.getValue()))
       return op->emitOpError() << "holds different values; expected a splat";
   } else if (auto loop = dyn_cast<scf::ParallelOp>(op);
-             loop && (loop.getNumLoops() != 1 || !reducesOnlyToMinima(loop))) {
-    return op->emitOpError() << "expected one dimension, and no reduction but "
-                             << "minima of 'i32' in a body that only reads";
+             loop && (loop.getNumLoops() != 1 || !hasPlainReductions(loop))) {
+    return op->emitOpError()
+           << "expected one dimension, and no reduction but "
+           << "sums and minima of 'i32' in a body that only reads";
   } else if (isa<memref::StoreOp>(op) &&
              !op->getParentOfType<scf::ParallelOp>()) {
     return op->emitOpError() << "would run in every thread; expected it in an "
@@ -113,13 +116,9 @@ static LogicalResult checkOp(Operation *op, bool isAmpere) {
   return success();
 }
 
-/// ptxas must fit each instruction in the registers that a thread starts with.
 static LogicalResult checkRegisters(wg::RolesOp roles, const Chip &chip) {
-  if (roles.getBlocks() > 1)
-    return roles.emitOpError() << "has " << roles.getBlocks()
-                               << " 'blocks'; with 'wgmma', expected 1";
-  constexpr int64_t kBesideSums = 30;
-  int64_t most = 2 * (chip.getInitialRegisters(roles.getTeam()) - kBesideSums);
+  int64_t most = chip.getWidestProduct(roles.getTeam(), roles.countHelpers(),
+                                       roles.getBlocks());
   WalkResult result = roles.walk([&](wg::MmaOp mma) -> WalkResult {
     int64_t columns = mma.getType().getTile().getDimSize(1);
     if (columns <= most)
@@ -170,66 +169,6 @@ static FailureOr<wg::RolesOp> checkKernel(gpu::GPUFuncOp func, bool isAmpere) {
 // Roles
 //===----------------------------------------------------------------------===//
 
-static void setRegisters(ImplicitLocOpBuilder &b, int64_t team, int64_t count,
-                         NVVM::SetMaxRegisterAction action) {
-  // A single consumer warpgroup starts with all that a thread can have.
-  if (team > 1)
-    NVVM::SetMaxRegisterOp::create(b, count, action);
-}
-
-/// A prefetch does not count: a later write reaches the same L2 cache.
-static bool accessesArrays(Operation &root) {
-  return root
-      .walk([](Operation *op) {
-        return !isMemoryEffectFree(op) && !isa<wg::PrefetchOp>(op) &&
-                       llvm::any_of(op->getOperandTypes(),
-                                    llvm::IsaPred<MemRefType>)
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
-/// A kernel starts while the stream's previous one still runs. Each role works
-/// out what it needs first, and waits only before it touches global memory.
-static void awaitPreviousKernel(Block &block) {
-  auto accesses = llvm::to_vector(
-      llvm::make_pointer_range(llvm::make_filter_range(block, accessesArrays)));
-  if (accesses.empty())
-    return;
-  if (auto loop = dyn_cast<scf::ForOp>(accesses.front());
-      loop && accesses.size() == 1)
-    return awaitPreviousKernel(*loop.getBody());
-  ImplicitLocOpBuilder b(accesses.front()->getLoc(), accesses.front());
-  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
-}
-
-namespace {
-/// How a kernel overlaps its neighbours in the stream.
-struct Overlap {
-  /// It waits for the previous kernel only at its own end.
-  bool isIndependent = false;
-  /// The next kernel is independent, so this one must wait in its place.
-  bool leads = false;
-};
-} // namespace
-
-static DenseMap<SymbolRefAttr, Overlap> findOverlaps(ModuleOp module) {
-  DenseMap<SymbolRefAttr, Overlap> overlaps;
-  module.walk([&](wg::LaunchOp launch) {
-    Operation *previous = launch->getPrevNode();
-    while (previous && isMemoryEffectFree(previous))
-      previous = previous->getPrevNode();
-    auto leader = dyn_cast_if_present<wg::LaunchOp>(previous);
-    bool isIndependent = leader && launch.getIndependent();
-    if (isIndependent)
-      overlaps[leader.getKernel()].leads = true;
-    overlaps.try_emplace(launch.getKernel(), Overlap{true, false})
-        .first->second.isIndependent &= isIndependent;
-  });
-  return overlaps;
-}
-
 static void moveHere(ImplicitLocOpBuilder &b, Region &role) {
   b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(),
                                                 role.front().getOperations());
@@ -271,20 +210,38 @@ static void buildRoles(ImplicitLocOpBuilder &b, Kernel &kernel,
     buildConsumers(b, kernel, roles, rings);
     return roles.erase();
   }
-  Chip::RegisterSplit registers = chip.splitRegisters(team);
+  int64_t helpers = roles.countHelpers(), blocks = roles.getBlocks();
+  Chip::RegisterSplit registers = chip.splitRegisters(team, helpers, blocks);
+  // Producers that count their own work hold more than their usual few, which
+  // two consumers can spare.
+  constexpr int64_t kRegisterStep = 8;
+  if (team == 2 && helpers == 1 &&
+      roles.getProducers()
+          .front()
+          .walk([](scf::ParallelOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    registers = {registers.producer + team * kRegisterStep,
+                 registers.consumer - kRegisterStep};
+  // A single consumer warpgroup may start with all that a thread can have.
+  auto setRegisters = [&](int64_t count, NVVM::SetMaxRegisterAction action) {
+    if (kernel.getThreads() > kWarpgroupThreads &&
+        registers.consumer > chip.getInitialRegisters(team, helpers, blocks))
+      NVVM::SetMaxRegisterOp::create(b, count, action);
+  };
   auto branch = scf::IfOp::create(b, kernel.getWarp(b) < 4 * team,
                                   /*withElseRegion=*/true);
   b.setInsertionPoint(branch.thenYield());
-  setRegisters(b, team, registers.consumer,
-               NVVM::SetMaxRegisterAction::increase);
+  setRegisters(registers.consumer, NVVM::SetMaxRegisterAction::increase);
   buildConsumers(b, kernel, roles, rings);
 
   b.setInsertionPoint(branch.elseYield());
-  setRegisters(b, team, registers.producer,
-               NVVM::SetMaxRegisterAction::decrease);
-  for (auto [index, role] : llvm::enumerate(roles.getProducers())) {
-    auto turn = scf::IfOp::create(b, equal(kernel.getWarp(b), 4 * team + index),
-                                  /*withElseRegion=*/true);
+  setRegisters(registers.producer, NVVM::SetMaxRegisterAction::decrease);
+  int64_t warp = 4 * team;
+  for (Region &role : roles.getProducers()) {
+    Expr isOwn = roles.isWidener(&role) ? kernel.getWarp(b) < warp + 4
+                                        : equal(kernel.getWarp(b), warp);
+    warp += roles.isWidener(&role) ? 4 : 1;
+    auto turn = scf::IfOp::create(b, isOwn, /*withElseRegion=*/true);
     b.setInsertionPoint(turn.thenYield());
     moveHere(b, role);
     // A warp outlives the copies that it has started.
@@ -303,6 +260,10 @@ static void buildRoles(ImplicitLocOpBuilder &b, Kernel &kernel,
 
 static Replacement lowerMember(const Lowering &l, wg::MemberOp) {
   return {l.kernel.getMember(l.b)};
+}
+
+static Replacement lowerConcurrency(const Lowering &l, ConcurrencyOp) {
+  return {NVVM::GridDimXOp::create(l.b, l.b.getI32Type())};
 }
 
 /// Grids have one dimension.
@@ -358,7 +319,7 @@ static LogicalResult convertBody(LLVM::LLVMFuncOp func, Kernel &kernel) {
       [&](Operation *op) { return types.isLegal(op); });
   patterns.add<DistributeElementwise>(types, context);
   KernelPatterns kernelPatterns(patterns, types, kernel);
-  kernelPatterns.add(lowerMember,
+  kernelPatterns.add(lowerMember, lowerConcurrency,
                      lowerGridQuery<gpu::BlockIdOp, NVVM::BlockIdXOp, 0>,
                      lowerGridQuery<gpu::GridDimOp, NVVM::GridDimXOp, 1>);
   addArrayPatterns(kernelPatterns);
@@ -368,6 +329,7 @@ static LogicalResult convertBody(LLVM::LLVMFuncOp func, Kernel &kernel) {
   addRowPatterns(kernelPatterns);
   addTilePatterns(kernelPatterns);
   addTransferPatterns(kernelPatterns);
+  addWideningPatterns(kernelPatterns);
   if (kernel.isAmpere()) {
     KernelPatterns instead(patterns, types, kernel, /*benefit=*/2);
     addAmpereCopyPatterns(instead);
@@ -451,12 +413,7 @@ static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
           Expr(b, kernel.getScalar(argument)).to(argument.getType()));
 
   b.setInsertionPoint(*roles);
-  if (!overlap.isIndependent && overlap.leads)
-    NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
-  else if (!overlap.isIndependent)
-    for (Region *role : roles->getRegions())
-      awaitPreviousKernel(role->front());
-  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
+  buildOverlap(b, *roles, overlap);
   buildRingSetup(b, kernel, rings);
   Operation *setupEnd = NVVM::Barrier0Op::create(b);
   buildRoles(b, kernel, chip, *roles, rings);

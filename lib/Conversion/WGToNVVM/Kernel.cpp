@@ -20,10 +20,13 @@ Kernel::Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func,
       team == 1 && llvm::all_of(roles.getProducers(), [](Region &role) {
         return role.front().empty();
       });
-  threads = (isAlone || roles.getProducers().empty() ? team : team + 1) *
-            kWarpgroupThreads;
-  roleThreads = team * kWarpgroupThreads +
-                std::ssize(roles.getProducers()) * kWarpThreads;
+  threads =
+      (isAlone || roles.getProducers().empty() ? team
+                                               : team + roles.countHelpers()) *
+      kWarpgroupThreads;
+  roleThreads = team * kWarpgroupThreads + (std::ssize(roles.getProducers()) +
+                                            (roles.getWidener() ? 3 : 0)) *
+                                               kWarpThreads;
   Type i32 = b.getI32Type();
   thread = NVVM::ThreadIdXOp::create(b, i32);
   // The shuffle shows ptxas that the warp's number is the same in all lanes,
@@ -160,9 +163,10 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
     ring.data = allocate(ring.buffers * ring.bufferBytes, kBufferAlignment);
     SmallVector<Region *, 3> cycle = op.getCycle();
     for (Region *role : cycle)
-      ring.warps.push_back(!wg::isConsumer(role) ? 1
-                           : op.getDealt()       ? 4
-                                                 : 4 * team);
+      ring.warps.push_back(roles.isWidener(role)   ? 4
+                           : !wg::isConsumer(role) ? 1
+                           : op.getDealt()         ? 4
+                                                   : 4 * team);
     for (Operation *user : op->getUsers()) {
       Region *role = wg::getRole(user);
       int64_t step = op.getDealt() && wg::isConsumer(role) ? team : 1;
@@ -235,15 +239,19 @@ void swa::buildLoop(ImplicitLocOpBuilder &b, Expr begin, int64_t end,
   body({b, loop.getInductionVar()});
 }
 
-void swa::buildRolledLoop(ImplicitLocOpBuilder &b, int64_t end, int64_t step,
-                          function_ref<void(Expr)> body) {
+void swa::keepRolled(Operation *loop) {
+  Builder b(loop);
   auto rolled = LLVM::LoopUnrollAttr::get(
       b.getContext(), /*disable=*/b.getBoolAttr(true), {}, {}, {}, {}, {}, {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       b.getContext(), {}, {}, {}, rolled, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
+void swa::buildRolledLoop(ImplicitLocOpBuilder &b, int64_t end, int64_t step,
+                          function_ref<void(Expr)> body) {
   buildLoop(b, getI32(b, 0), end, step, [&](Expr index) {
-    b.getInsertionBlock()->getParentOp()->setAttr(
-        "loop_annotation",
-        LLVM::LoopAnnotationAttr::get(b.getContext(), {}, {}, {}, rolled, {},
-                                      {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+    keepRolled(b.getInsertionBlock()->getParentOp());
     body(index);
   });
 }

@@ -55,7 +55,7 @@ struct Crew {
 };
 
 /// Parameters, shared memory and thread numbers of the kernel being lowered.
-/// Consumer warpgroups come first, then the producers' one.
+/// Consumer warpgroups come first, then the producers'.
 class Kernel {
 public:
   /// Starts the prologue of `func`, at the builder's place.
@@ -161,7 +161,9 @@ void buildIf(ImplicitLocOpBuilder &b, Value condition,
 void buildInOneLane(ImplicitLocOpBuilder &b, function_ref<void()> body);
 void buildLoop(ImplicitLocOpBuilder &b, Expr begin, int64_t end, int64_t step,
                function_ref<void(Expr)> body);
-/// A loop from 0 that is not unrolled, since a producer has few registers.
+/// Keeps `loop` from being unrolled, since a producer has few registers.
+void keepRolled(Operation *loop);
+/// Such a loop from 0.
 void buildRolledLoop(ImplicitLocOpBuilder &b, int64_t end, int64_t step,
                      function_ref<void(Expr)> body);
 void syncWarp(ImplicitLocOpBuilder &b);
@@ -311,6 +313,9 @@ public:
   /// have no bit in common with any lane's place.
   Value at(int64_t rows, int64_t bytes) const;
 
+  /// The same accesses, a multiple of eight `rows` further down.
+  LaneAddresses below(Expr rows) const;
+
 private:
   ImplicitLocOpBuilder &b;
   BufferLayout layout;
@@ -327,10 +332,11 @@ void storeByLanes(const Lowering &l, wg::StoreOp op);
 void writeByLanes(const Lowering &l, wg::WriteOp op);
 
 /// In one lane, starts to copy a box to the rows at `data` of a buffer of
-/// `type`, and has `barrier` wait for it.
+/// `type`, and has `barrier` wait for it. A `nontemporal` box is the first to
+/// leave the L2 cache.
 void startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
               ArrayRef<int64_t> box, wg::BufferType type, Expr data,
-              Expr barrier, Value cachePolicy = nullptr);
+              Expr barrier, bool nontemporal = false);
 
 void addAmpereCopyPatterns(KernelPatterns &patterns);
 void addAmpereProductPatterns(KernelPatterns &patterns);
@@ -343,6 +349,7 @@ void addRowCopyPatterns(KernelPatterns &patterns);
 void addRowPatterns(KernelPatterns &patterns);
 void addTilePatterns(KernelPatterns &patterns);
 void addTransferPatterns(KernelPatterns &patterns);
+void addWideningPatterns(KernelPatterns &patterns);
 
 /// Gives each mask its own copy of the arithmetic on its rows' bounds,
 /// which then hold no registers all through a sweep.

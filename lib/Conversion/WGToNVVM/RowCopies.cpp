@@ -21,8 +21,8 @@
 
 using namespace mlir;
 using namespace mlir::swa;
+using wg::kChunkRows;
 
-static constexpr int64_t kChunkRows = 16;
 static constexpr std::array<int64_t, 3> kBoxRows = {kChunkRows, 4, 1};
 
 /// The copy engine writes to multiples of this many bytes.
@@ -83,7 +83,8 @@ static void startRows(const Lowering &l, wg::CopyRowsOp op, int64_t rows,
   startBox(l, op.getArray(),
            {page, slot, l.get(op.getHead()), l.get(op.getColumn())},
            getBox(op, rows), type,
-           buffer.data + BufferLayout(type).getOffset(row, 0), buffer.done);
+           buffer.data + BufferLayout(type).getOffset(row, 0), buffer.done,
+           op.getNontemporal());
 }
 
 /// Starts the box that begins at this lane's row, if there is one. Returns

@@ -30,18 +30,29 @@ static Replacement lowerScalarStore(const Lowering &l, memref::StoreOp op) {
   return {};
 }
 
-/// Each warp finds the minima by itself, and its lanes share the steps.
+/// Each warp finds the sums and minima by itself, and its lanes share the
+/// steps.
 static Replacement lowerReduction(const Lowering &l, scf::ParallelOp op) {
   ImplicitLocOpBuilder &b = l.b;
+  Operation *reduce = op.getBody()->getTerminator();
+  auto isSum = [&](size_t number) {
+    return !reduce->getRegion(number).getOps<arith::AddIOp>().empty();
+  };
+  auto combine = [&](size_t number, Expr lhs, Expr rhs) {
+    return isSum(number) ? lhs + rhs : min(lhs, rhs);
+  };
+  SmallVector<Value> identities;
+  for (size_t number : llvm::seq(op.getNumResults()))
+    identities.push_back(getI32(b, isSum(number) ? 0 : INT32_MAX));
+
   Type i32 = b.getI32Type();
   Expr begin = l.get(op.getLowerBound().front()).to(i32);
   Expr end = l.get(op.getUpperBound().front()).to(i32);
   Expr step = l.get(op.getStep().front()).to(i32);
-  Operation *reduce = op.getBody()->getTerminator();
   auto loop = scf::ForOp::create(
-      b, begin, end, step * kWarpThreads, op.getInitVals(),
-      [&](OpBuilder &, Location, Value first, ValueRange least) {
-        // A lane without a step repeats one, which changes no minimum.
+      b, begin, end, step * kWarpThreads, identities,
+      [&](OpBuilder &, Location, Value first, ValueRange carried) {
+        // A lane without a step repeats one, so that the warp stays together.
         Expr index = Expr(b, first) + l.kernel.getLane(b) * step;
         IRMapping mapping;
         mapping.map(
@@ -50,18 +61,27 @@ static Replacement lowerReduction(const Lowering &l, scf::ParallelOp op) {
         for (Operation &inner : op.getBody()->without_terminator())
           b.clone(inner, mapping);
         SmallVector<Value> next;
-        for (auto [old, value] : llvm::zip_equal(least, reduce->getOperands()))
+        for (auto [number, term] : llvm::enumerate(reduce->getOperands()))
           next.push_back(
-              min(Expr(b, old), {b, mapping.lookupOrDefault(value)}));
+              combine(number, {b, carried[number]},
+                      select(index < end, {b, mapping.lookupOrDefault(term)},
+                             {b, identities[number]})));
         scf::YieldOp::create(b, next);
       });
-  return llvm::map_to_vector<6>(loop.getResults(), [&](Value result) -> Value {
-    Expr least(b, result);
+
+  keepRolled(loop);
+
+  Replacement results;
+  for (auto [number, own] : llvm::enumerate(loop.getResults())) {
+    Expr all(b, own);
     for (int64_t distance = 1; distance < kWarpThreads; distance *= 2)
-      least = min(least, shuffle(b, NVVM::ShflKind::bfly, least, distance));
-    // This shows ptxas that all lanes agree.
-    return shuffle(b, NVVM::ShflKind::idx, least, 0);
-  });
+      all =
+          combine(number, all, shuffle(b, NVVM::ShflKind::bfly, all, distance));
+    // The last shuffle shows ptxas that all lanes agree.
+    results.push_back(combine(number, l.get(op.getInitVals()[number]),
+                              shuffle(b, NVVM::ShflKind::idx, all, 0)));
+  }
+  return results;
 }
 
 /// The threads of a warpgroup share the steps of a parallel loop.

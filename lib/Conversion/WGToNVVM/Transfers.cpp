@@ -57,6 +57,12 @@ LaneAddresses::LaneAddresses(const Lowering &l, Value buffer, Expr row,
       data(l.getBuffer(buffer).data),
       own(layout.swizzle(row * layout.panelBytes + byte)) {}
 
+LaneAddresses LaneAddresses::below(Expr rows) const {
+  LaneAddresses lower = *this;
+  lower.data = data + rows * layout.panelBytes;
+  return lower;
+}
+
 Value LaneAddresses::at(int64_t rows, int64_t bytes) const {
   int64_t near = layout.getOffset(rows % 8, bytes % layout.panelBytes);
   return Kernel::toPointer(b, data + (own ^ layout.swizzle(near)) +
@@ -67,10 +73,17 @@ Value LaneAddresses::at(int64_t rows, int64_t bytes) const {
 // Global to shared memory
 //===----------------------------------------------------------------------===//
 
+static Value getCachePolicy(ImplicitLocOpBuilder &b, bool nontemporal) {
+  // What `createpolicy.fractional.L2::evict_first` returns for all accesses.
+  constexpr int64_t kEvictFirst = 0x12F0'0000'0000'0000;
+  return nontemporal ? Expr::constant(b, b.getI64Type(), kEvictFirst) : Value();
+}
+
 void swa::startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
                    ArrayRef<int64_t> box, wg::BufferType type, Expr data,
-                   Expr barrier, Value cachePolicy) {
+                   Expr barrier, bool nontemporal) {
   ImplicitLocOpBuilder &b = l.b;
+  Value policy = getCachePolicy(b, nontemporal);
   auto clusterPointer = LLVM::LLVMPointerType::get(
       b.getContext(),
       static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
@@ -86,8 +99,8 @@ void swa::startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
                  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
                      b, target, map, coordinates, pointer,
                      /*im2colOffsets=*/ValueRange(),
-                     /*multicastMask=*/Value(), cachePolicy,
-                     NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
+                     /*multicastMask=*/Value(), policy, NVVM::TMALoadMode::TILE,
+                     /*isCTAOnly=*/false,
                      /*group=*/nullptr,
                      /*predicate=*/Value());
                });
@@ -95,8 +108,8 @@ void swa::startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
 
 /// A member's own rows pass the L2 cache once. Where they are wide, they would
 /// push out the keys that other blocks still need; narrow ones lose by a hint.
-static Value getCachePolicy(ImplicitLocOpBuilder &b, Value buffer) {
-  constexpr int64_t kWideRowBytes = 512, kEvictFirst = 0x12F0'0000'0000'0000;
+static bool isNontemporal(Value buffer) {
+  constexpr int64_t kWideRowBytes = 512;
   Operation *source = buffer.getDefiningOp();
   auto ring = isa_and_present<wg::AcquireOp, wg::ReceiveOp>(source)
                   ? source->getOperand(0).getDefiningOp<wg::RingOp>()
@@ -105,10 +118,8 @@ static Value getCachePolicy(ImplicitLocOpBuilder &b, Value buffer) {
     return other.getDealt() &&
            other.getType().getBuffer().getRowBytes() >= kWideRowBytes;
   };
-  if (!ring || !ring.getDealt() ||
-      llvm::none_of(ring->getBlock()->getOps<wg::RingOp>(), isWide))
-    return nullptr;
-  return Expr::constant(b, b.getI64Type(), kEvictFirst);
+  return ring && ring.getDealt() &&
+         llvm::any_of(ring->getBlock()->getOps<wg::RingOp>(), isWide);
 }
 
 static void startCopy(const Lowering &l, wg::CopyOp op, Expr data,
@@ -116,7 +127,7 @@ static void startCopy(const Lowering &l, wg::CopyOp op, Expr data,
   buildInOneLane(l.b, [&] {
     startBox(l, op.getArray(), l.get(op.getIndices()), op.getBox(),
              op.getBuffer().getType(), data, barrier,
-             getCachePolicy(l.b, op.getBuffer()));
+             isNontemporal(op.getBuffer()));
   });
 }
 
@@ -209,64 +220,6 @@ static Replacement lowerPrefetch(const Lowering &l, wg::PrefetchOp op) {
                        NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
                  });
   });
-  return {};
-}
-
-//===----------------------------------------------------------------------===//
-// Within shared memory
-//===----------------------------------------------------------------------===//
-
-static Replacement lowerConvert(const Lowering &l, wg::ConvertOp op) {
-  ImplicitLocOpBuilder &b = l.b;
-  wg::BufferType from = op.getSource().getType(), to = op.getBuffer().getType();
-  // A lane turns a chunk into two. Neighbouring lanes take neighbouring rows,
-  // which the swizzle puts in different banks.
-  constexpr int64_t kElements = kChunkBytes / 2, kLaneRows = 8;
-  int64_t chunks = from.getRowBytes() / kChunkBytes;
-  int64_t laneChunks = std::gcd(chunks, kWarpThreads / kLaneRows);
-  int64_t stepRows = kWarpThreads / laneChunks;
-  // Loads cannot pass stores, so several come first, if registers allow.
-  int64_t batch = l.kernel.getTeam() == 1 && chunks / laneChunks <= 2 &&
-                          from.getRows() % (4 * stepRows) == 0
-                      ? 4
-                      : 1;
-  Expr lane = l.kernel.getLane(b);
-  buildRolledLoop(b, from.getRows(), batch * stepRows, [&](Expr first) {
-    Expr laneRow = first + lane % stepRows;
-    if (from.getRows() % stepRows != 0)
-      b.setInsertionPoint(
-          scf::IfOp::create(b, laneRow < from.getRows()).thenYield());
-    SmallVector<std::tuple<Expr, Expr, Value>> loaded;
-    auto storeAll = [&] {
-      for (auto [row, byte, bytes] : std::exchange(loaded, {}))
-        for (int64_t half = 0; half < 2; ++half) {
-          Expr narrow(
-              b,
-              arith::BitcastOp::create(
-                  b,
-                  VectorType::get(kElements, from.getTile().getElementType()),
-                  extractRun(b, bytes, half * kElements, kElements)));
-          LLVM::StoreOp::create(b, narrow.to(to.getTile().getElementType()),
-                                locateInBuffer(l, op.getBuffer(), row,
-                                               byte * 2 + half * kChunkBytes),
-                                kChunkBytes);
-        }
-    };
-    for (int64_t chunk = 0; chunk < chunks; chunk += laneChunks) {
-      for (int64_t step = 0; step < batch; ++step) {
-        Expr row = laneRow + step * stepRows;
-        Expr byte = (lane / stepRows + chunk) * kChunkBytes;
-        loaded.emplace_back(
-            row, byte,
-            LLVM::LoadOp::create(b, VectorType::get(kChunkBytes, b.getI8Type()),
-                                 locateInBuffer(l, op.getSource(), row, byte),
-                                 kChunkBytes));
-      }
-      storeAll();
-    }
-  });
-  fenceAsyncProxy(b);
-  syncWarp(b);
   return {};
 }
 
@@ -443,7 +396,8 @@ static void storeByEngine(const Lowering &l, wg::StoreOp op) {
                      NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
                          b, map, source,
 
-                         coordinates, getCachePolicy(b, op.getBuffer()),
+                         coordinates,
+                         getCachePolicy(b, isNontemporal(op.getBuffer())),
                          NVVM::TMAStoreMode::TILE,
                          /*predicate=*/Value());
                  });
@@ -495,6 +449,5 @@ static Replacement lowerStore(const Lowering &l, wg::StoreOp op) {
 }
 
 void swa::addTransferPatterns(KernelPatterns &patterns) {
-  patterns.add(lowerCopy, lowerPrefetch, lowerConvert, lowerRead, lowerWrite,
-               lowerStore);
+  patterns.add(lowerCopy, lowerPrefetch, lowerRead, lowerWrite, lowerStore);
 }

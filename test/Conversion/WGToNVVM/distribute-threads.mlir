@@ -141,3 +141,24 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @product_of_lanes(%n: index) kernel {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %one = arith.constant 1 : i32
+    wg.roles producers {} consumers 1 {
+      // expected-error @below {{no reduction but sums and minima of 'i32'}}
+      %all = scf.parallel (%i) = (%c0) to (%n) step (%c1) init (%one) -> i32 {
+        scf.reduce(%one : i32) {
+        ^bb0(%x: i32, %y: i32):
+          %z = arith.muli %x, %y : i32
+          scf.reduce.return %z : i32
+        }
+      }
+    }
+    gpu.return
+  }
+}

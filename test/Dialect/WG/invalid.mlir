@@ -418,3 +418,38 @@ gpu.module @m {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @widener_that_fetches(%a: memref<64x64xf16>, %i: i32) kernel {
+    // expected-error @below {{expected a first producer that only converts}}
+    wg.roles producers {
+      wg.prefetch %a[%i, %i] box [64, 64] : memref<64x64xf16>
+    } consumers 1 {
+    } {widener}
+    gpu.return
+  }
+}
+
+// -----
+
+!array = memref<?x16x1x64xf16>
+!ring = !wg.ring<tensor<520x64xf16>>
+!buffer = !wg.buffer<tensor<520x64xf16> of 520>
+gpu.module @kernels {
+  gpu.func @too_many_rows(%a: !array, %i: i32, %wanted: i1) kernel {
+    %ring = wg.ring stages 1 : !ring
+    wg.roles producers {
+      %buffer = wg.acquire %ring : !ring
+      // expected-error @below {{copies 520 rows; expected at most 512}}
+      wg.copy_rows 520 of %a head %i column %i into %buffer at 0 : !array, !buffer {
+      ^bb0(%row: i32):
+        swa.yield %wanted, %i, %row : i1, i32, i32
+      }
+    } consumers 1 {
+      %buffer = wg.receive %ring : !ring -> !buffer
+    }
+    gpu.return
+  }
+}

@@ -149,7 +149,8 @@ LogicalResult ScheduleAttr::verify(
     std::optional<bool> /*stagger*/, std::optional<bool> /*overlap*/,
     std::optional<bool> /*takeTurns*/, std::optional<bool> /*queryInRegisters*/,
     std::optional<bool> /*inPlace*/, std::optional<bool> /*producers*/,
-    std::optional<int64_t> blocks) {
+    std::optional<int64_t> blocks, std::optional<bool> /*widener*/,
+    std::optional<int64_t> prefetch) {
   struct Rule {
     StringRef name;
     std::optional<int64_t> value;
@@ -164,7 +165,8 @@ LogicalResult ScheduleAttr::verify(
         // Zero is allowed too: a member's own tiles then stay in registers.
         Rule{"query_stages", queryStages == 0 ? std::nullopt : queryStages, 1,
              8},
-        Rule{"blocks", blocks, 1, 4}}) {
+        Rule{"blocks", blocks, 1, 4},
+        Rule{"prefetch", prefetch == 0 ? std::nullopt : prefetch, 1, 16}}) {
     if (!value || (*value >= step && *value <= most && *value % step == 0))
       continue;
     return emitError() << "'" << name << "' is " << *value << "; expected "

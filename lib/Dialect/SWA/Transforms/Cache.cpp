@@ -10,6 +10,7 @@ using namespace mlir::swa;
 
 Cache::Cache(ImplicitLocOpBuilder &b, AttentionOpInterface op)
     : Cache(b, op.getK(), op.getLengthDim(op.getK()), op.getPageTable()) {
+  isReadOnce = isa<DecodeOp>(*op);
   if (auto decode = dyn_cast<DecodeOp>(*op); decode && decode.getRing())
     ringSinkTokens = getWidestMask(op.getMask()).sinkTokens;
 }
@@ -53,7 +54,7 @@ Expr Cache::load(const RowArray &array, Holds holds, Expr sequence, Expr head,
                  function_ref<Key(Expr)> getKey) const {
   auto load = LoadRowsOp::create(
       b, RankedTensorType::get({rows, columns}, array.getElementType()),
-      array.getView(), head, toI32(b, column));
+      array.getView(), head, toI32(b, column), isReadOnce);
   buildRowProgram(b, load, [&](Expr row) -> SmallVector<Value> {
     auto [key, isSeen, seenRun] = getKey(row);
     auto [page, slot, isInside, run] = locate(sequence, key);

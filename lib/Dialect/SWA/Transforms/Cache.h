@@ -61,6 +61,8 @@ private:
   unsigned lengthDim;
   Value pageTable;
   std::optional<int64_t> ringSinkTokens;
+  /// Whether each key is loaded about once.
+  bool isReadOnce = false;
 };
 
 } // namespace mlir::swa

@@ -67,7 +67,9 @@ bool CostModel::fitsRegisters(const Schedule &s) const {
                   (s.queryInRegisters ? dim / 4 : 0);
   // What ptxas needs beside them not to spill.
   int64_t reserve = 36 + (dim > 192 ? 4 : 0) + (holdsMoreScalars ? 8 : 0);
-  return tiles + reserve <= chip.splitRegisters(s.team).consumer;
+  return tiles + reserve <=
+             chip.splitRegisters(s.team, s.countHelpers()).consumer &&
+         s.valueTile <= chip.getWidestProduct(s.team, s.countHelpers(), 1);
 }
 
 int64_t CostModel::countStages(const Schedule &s) const {
@@ -155,8 +157,8 @@ double CostModel::getPointCycles(const Schedule &s, const SweepWork &work,
   double positions = members * memberPositions;
   double memory = positions * s.heads * (1 + 1.0 / group) * rowBytes / 7.7;
 
-  double tilesAhead =
-      s.stages * (dim == s.valueTile ? 1 : 2) - (s.overlap ? 2 : 1);
+  double tilesAhead = s.stages * (dim == s.valueTile ? 1 : 2) -
+                      (s.overlap ? 2 : 1) - (isWidened ? 2 : 0);
   double loadLatency = 2840 * steps / std::max(tilesAhead, 0.5);
 
   double norm = 0;
@@ -210,6 +212,8 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
 
   std::vector<Schedule> all = {Schedule{}};
   all.front().queryTile = kWarpgroupRows;
+  all.front().widener =
+      getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8;
   all.front().pin(pinned);
   vary<int64_t>(all, &Schedule::team, pinned.getTeam(), {1, 2, 3});
   vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), valueTiles);
@@ -226,6 +230,10 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   };
   // A loop can carry only tiles of one size.
   prefer([](auto &s) { return !s.overlap || s.edgeTile == s.keyTile; });
+  // Beside a widener, a third member or queries in registers leave too few.
+  prefer([](auto &s) {
+    return !s.widener || (s.team <= 2 && !s.queryInRegisters);
+  });
   prefer([&](auto &s) { return model.fitsRegisters(s); });
 
   vary<int64_t>(all, &Schedule::heads, pinned.getHeads(), heads);

@@ -19,7 +19,7 @@ SweepWork getWork(const Schedule &s, const HeadMask<int64_t> &mask,
 inline ScheduleAttr getPinned(MLIRContext *context, ScheduleAttr pinned) {
   return pinned ? pinned
                 : ScheduleAttr::get(context, {}, {}, {}, {}, {}, {}, {}, {}, {},
-                                    {}, {}, {}, {}, {}, {});
+                                    {}, {}, {}, {}, {}, {}, {}, {});
 }
 
 /// Reports that no schedule with the fields of `pinned` fits `chip`.

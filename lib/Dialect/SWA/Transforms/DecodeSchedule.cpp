@@ -1,12 +1,14 @@
 //===- DecodeSchedule.cpp - Choose a schedule for decoding ----------------===//
 //
 // Decoding waits for memory, so there is little to weigh: a tile takes all the
-// heads that read its keys, and stages take the rest of shared memory. The key
-// tile sets the order of a row's sums, and depends only on the head sizes.
+// heads that read its keys, and the rest serves to keep memory busy. The key
+// tile sets the order of a row's sums, and depends only on the mask, the head
+// sizes and the cache's type. The constants were tuned on an H100.
 //
 //===----------------------------------------------------------------------===//
 
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
+#include "swa/Dialect/SWA/Utils/Segments.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -37,29 +39,79 @@ Schedule swa::chooseForCPU(DecodeOp op) {
       padHeadSize(op.getVDim()));
 }
 
-FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
-  // A tree keeps a second copy of the sums in registers.
-  int64_t dim = padHeadSize(op.getDim()), size = max(dim, op.getVDim());
-  int64_t parts = countTiles(op.getVDim(), op.getAncestors() ? 128 : 256);
-  Schedule s = getPlainSchedule(op, kWarpgroupRows,
-                                size <= 64    ? 128
-                                : size <= 256 ? 64
-                                              : 32,
-                                padHeadSize(countTiles(op.getVDim(), parts)));
+static bool isWidened(DecodeOp op) {
+  return getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8;
+}
 
-  constexpr int64_t kBarriersAndPadding = 3072, kMaxStages = 12;
-  s.queryStages = size <= 128 ? 2 : 1;
-  s.pin(op.getScheduleAttr());
+/// Whether a sweep takes so few steps that its start and its ends count.
+static bool isShort(DecodeOp op) {
+  constexpr int64_t kShortBand = 256;
+  return getBandKeys(getWidestMask(op.getMask())) <= kShortBand;
+}
+
+static int64_t chooseKeyTile(DecodeOp op, int64_t size) {
+  // A step must take less time than its bytes do. But half a tile is wasted at
+  // each end of a band.
+  if (size <= (isWidened(op) ? 128 : 64) && !isShort(op))
+    return 128;
+  return size <= 256 ? 64 : 32;
+}
+
+static int64_t choosePrefetch(DecodeOp op) {
+  // Prefetches hold up the previous call's merge. After a short sweep, that
+  // costs more than they save.
+  std::optional<int64_t> segment = getSegmentKeys(getWidestMask(op.getMask()));
+  if (!segment)
+    return 1;
+  return *segment < kLongSegment || op.getAncestors() ? 0 : 3;
+}
+
+/// The stages that fit in `bytes` of shared memory.
+static int64_t countStages(DecodeOp op, const Schedule &s, int64_t bytes) {
+  // With more on its way, the first tile of a block comes later, and DRAM
+  // finds fewer neighbours among its requests. Pages wait for their table too.
+  int64_t bytesInFlight = (op.getPageTable() ? 96 : 64) << 10;
+  constexpr int64_t kBarriersAndPadding = 1024;
+  constexpr int64_t kWidenedStages = 5, kMaxStages = 12;
+  int64_t dim = padHeadSize(op.getDim());
   int64_t ownBytes =
       2 * s.team * s.queryTile *
       (s.queryStages * dim + (op.getPartials() ? 0 : s.valueTile));
   int64_t stageBytes =
       2 * s.keyTile * (dim == s.valueTile ? dim : dim + s.valueTile);
+  int64_t room = (bytes - kBarriersAndPadding - ownBytes) / stageBytes;
+  int64_t wanted = max(bytesInFlight / s.blocks / stageBytes, 4);
+  if (!isWidened(op))
+    return min(room, min(wanted, kMaxStages));
   // The narrow rings of fp8 take the room of one more stage.
-  bool isWidened = getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8;
-  int64_t room =
-      (chip.sharedBytes - kBarriersAndPadding - ownBytes) / stageBytes;
-  s.stages = std::clamp<int64_t>(room - (isWidened ? 1 : 0), 1, kMaxStages);
+  return min(room - 1, std::clamp(wanted + 2, kWidenedStages, kMaxStages));
+}
+
+FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
+  // A tree keeps a second copy of the sums in registers.
+  bool isTree = op.getAncestors() != nullptr;
+  int64_t size = max(padHeadSize(op.getDim()), op.getVDim());
+  int64_t parts = countTiles(op.getVDim(), isTree ? 128 : 256);
+  Schedule s = getPlainSchedule(op, kWarpgroupRows, chooseKeyTile(op, size),
+                                padHeadSize(countTiles(op.getVDim(), parts)));
+
+  // Two warpgroups hide each other's waits. They share the keys if the rows
+  // fill more than a tile, as those of a tree usually do.
+  int64_t rows = cast<ShapedType>(op.getQ().getType())
+                     .getDimSize(op.getLengthDim(op.getQ()));
+  bool hasManyRows = ShapedType::isStatic(rows) ? rows > s.countPositions()
+                                                : isTree && op.getPartials();
+  if (size <= 128 && !isWidened(op)) {
+    s.team = hasManyRows ? 2 : 1;
+    s.blocks =
+        hasManyRows || isTree || op.getPartials() || !isShort(op) ? 1 : 2;
+  }
+  s.widener = isWidened(op);
+  s.prefetch = choosePrefetch(op);
+  s.pin(op.getScheduleAttr());
+  s.queryStages = size <= (s.blocks == 1 ? 128 : 64) ? 2 : 1;
+  s.pin(op.getScheduleAttr());
+  s.stages = max(countStages(op, s, chip.getSharedBytes(s.blocks)), 1);
   s.pin(op.getScheduleAttr());
   return s;
 }

@@ -18,8 +18,9 @@ DecodeSweep::DecodeSweep(DecodeOp op, const QueryTile &tile, const Views &views)
                   tile.sequence.qLen)},
       b(tile.b), op(op), tile(tile), views(views) {
   Expr none = toI32(b, kMaxPosition);
-  SmallVector<Value> least = findLeast(
-      b, queries, {none, none, none}, [&](Expr query) -> SmallVector<Value> {
+  SmallVector<Value> least = reduceAll(
+      b, queries, {none, none, none}, [](Expr x, Expr y) { return min(x, y); },
+      [&](Expr query) -> SmallVector<Value> {
         DecodeRows::Row row = rows.read(query);
         Expr committed = op.getCommitted() ? rows.readCommitted(query) : none;
         return {select(row.isLive, row.position, none), 0 - row.position,

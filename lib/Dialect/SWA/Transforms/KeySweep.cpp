@@ -70,7 +70,12 @@ KeySweep::KeySweep(const QueryTile &tile, const Views &views)
       rowBand(tile.geometry.getBand(tile.getRowPositions())),
       seen(tile.geometry.getSeenKeys(tile.sequence.qStart,
                                      tile.sequence.qStart + tile.sequence.qLen -
-                                         1)) {}
+                                         1)) {
+  // Tiles that start inside a page are copied in twice as many pieces.
+  constexpr int64_t kUsualPage = 16;
+  if (tile.op.getPageTable() && !shape.edgeHoldsBand)
+    shape.alignment = kUsualPage;
+}
 
 KeySweep::State KeySweep::overKeys(State state, Step step) {
   Sweep<Expr> sweep(shape, tile.geometry,

@@ -11,6 +11,7 @@
 #include "ScalarProgram.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <numbers>
 
@@ -26,6 +27,22 @@ static constexpr int64_t kColumns = 4;
 /// What a segment holds for a lane, and the lane for all segments so far: the
 /// sum of the weights and the weighted columns, both over `2^Shift`.
 enum : uint8_t { Shift, Total, FirstColumn };
+
+/// Appends `count` neighbours in a row of `partials` to `values`. They start at
+/// `indices`, on a multiple of four columns.
+static void readRun(ImplicitLocOpBuilder &b, Value partials,
+                    SmallVector<Expr> indices, int64_t count,
+                    SmallVectorImpl<Expr> &values) {
+  constexpr uint64_t kQuadBytes = 16;
+  Expr first = toI32(b, indices.back());
+  for (int64_t i : llvm::seq(count)) {
+    indices.back() = first + i;
+    values.push_back(loadElement(b, partials, indices));
+    if (i == 0 && cast<MemRefType>(partials.getType()).getLayout().isIdentity())
+      values.back().get().getDefiningOp<memref::LoadOp>().setAlignment(
+          kQuadBytes);
+  }
+}
 
 /// Adds the segments of `batch` to `state`.
 static SmallVector<Value> fold(ImplicitLocOpBuilder &b, ArrayRef<Value> state,
@@ -50,27 +67,33 @@ static SmallVector<Value> fold(ImplicitLocOpBuilder &b, ArrayRef<Value> state,
 void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                          const Views &views, Value partials, int64_t segments,
                          function_ref<RowPartials(Expr, Expr, Expr)> find) {
-  // A lane reads a batch of segments before it waits for any, so merging takes
-  // as many trips to memory as it has batches.
-  constexpr int64_t kLargestBatch = 20, kUsualBatch = 16;
-  int64_t batchSize = segments <= kLargestBatch ? segments : kUsualBatch;
+  // A lane reads a batch of segments before it waits for any. Where one batch
+  // can hold them all, that is the only trip to memory. Else small batches
+  // leave registers for more blocks, which hide each other's trips.
+  constexpr int64_t kLargestBatch = 20, kSmallBatch = 8;
+  int64_t batchSize = segments <= kLargestBatch ? segments : kSmallBatch;
+  int64_t blocks = batchSize <= kSmallBatch ? 4 : 2;
   int64_t lanesPerHead = op.getVDim() / kColumns;
   auto merge = [&](Expr sequence, Expr query, Expr lane) {
-    Expr head = lane / lanesPerHead, column = lane % lanesPerHead;
+    Expr head = lane / lanesPerHead, column = lane % lanesPerHead * kColumns;
     RowPartials row = find(sequence, query, head / op.getGroup());
 
     // Past the end of the list, its last segment is read with no weight.
-    auto readSegment = [&](Expr index) {
-      Expr slot = row.getSlot(min(index, row.count - 1));
-      auto read = [&](Expr at) {
-        return loadElement(b, partials, {sequence, query, slot, head, at});
-      };
-      SmallVector<Expr> values = {
-          select(index < row.count, read(0), kMinusInfinity), read(1)};
-      for (int64_t i : llvm::seq(kColumns))
-        values.push_back(
-            read(column + (DecodeOp::kPartialHeader + i * lanesPerHead)));
-      return values;
+    auto readBatch = [&](Expr first) {
+      SmallVector<Expr> slots;
+      for (int64_t i : llvm::seq(batchSize))
+        slots.push_back(row.getSlot(min(first + i, row.count - 1)));
+      SmallVector<SmallVector<Expr>> batch;
+      for (auto [i, slot] : llvm::enumerate(slots)) {
+        SmallVector<Expr> &segment = batch.emplace_back();
+        SmallVector<Expr> place = {sequence, query, slot, head, 0};
+        readRun(b, partials, place, FirstColumn, segment);
+        place.back() = column + DecodeOp::kPartialHeader;
+        readRun(b, partials, place, kColumns, segment);
+        segment[Shift] =
+            select(first + i < row.count, segment[Shift], kMinusInfinity);
+      }
+      return batch;
     };
 
     // The sink logit is a segment without values.
@@ -84,10 +107,7 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
     state[Total] = select(row.isFaulty, std::nan(""), zero + 1);
     state = buildSteps(b, countTiles(row.count, batchSize), state,
                        [&](Expr step, ArrayRef<Value> carried) {
-                         SmallVector<SmallVector<Expr>> batch;
-                         for (int64_t i : llvm::seq(batchSize))
-                           batch.push_back(readSegment(step * batchSize + i));
-                         return fold(b, carried, batch);
+                         return fold(b, carried, readBatch(step * batchSize));
                        });
 
     Expr shift(b, state[Shift]), total(b, state[Total]);
@@ -96,8 +116,7 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       storeElement(b,
                    (Expr(b, state[FirstColumn + i]) * factor)
                        .to(views.out.getElementType()),
-                   views.out.getView(),
-                   {sequence, query, head, column + i * lanesPerHead});
+                   views.out.getView(), {sequence, query, head, column + i});
     if (views.lse)
       buildGuarded(b, equal(column, 0), [&] {
         // A row that sees nothing gets its very logit.
@@ -107,5 +126,6 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
         storeElement(b, lse, views.lse.getView(), {sequence, query, head});
       });
   };
-  buildLaneGrid(b, partials, op.getQHeads() * lanesPerHead, merge);
+
+  buildLaneGrid(b, partials, op.getQHeads() * lanesPerHead, merge, blocks);
 }

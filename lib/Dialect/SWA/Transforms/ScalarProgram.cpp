@@ -54,11 +54,12 @@ void swa::buildGuarded(ImplicitLocOpBuilder &b, Expr condition,
   body();
 }
 
-SmallVector<Value> swa::findLeast(ImplicitLocOpBuilder &b,
-                                  Interval<Expr> indices, ValueRange most,
+SmallVector<Value> swa::reduceAll(ImplicitLocOpBuilder &b,
+                                  Interval<Expr> indices, ValueRange inits,
+                                  function_ref<Expr(Expr, Expr)> combine,
                                   function_ref<SmallVector<Value>(Expr)> get) {
   SmallVector<Value> range = toIndices(b, {indices.begin, indices.end, 1});
-  auto loop = scf::ParallelOp::create(b, range[0], range[1], range[2], most);
+  auto loop = scf::ParallelOp::create(b, range[0], range[1], range[2], inits);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
   auto reduce = scf::ReduceOp::create(
@@ -67,7 +68,7 @@ SmallVector<Value> swa::findLeast(ImplicitLocOpBuilder &b,
     b.setInsertionPointToStart(&region.front());
     scf::ReduceReturnOp::create(
         b,
-        min(Expr(b, region.getArgument(0)), {b, region.getArgument(1)}).get());
+        combine({b, region.getArgument(0)}, {b, region.getArgument(1)}).get());
   }
   return loop.getResults();
 }
@@ -81,12 +82,17 @@ void swa::buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
 }
 
 void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Value array, Expr lanes,
-                        function_ref<void(Expr, Expr, Expr)> buildBody) {
+                        function_ref<void(Expr, Expr, Expr)> buildBody,
+                        std::optional<int64_t> blocks) {
+  ScheduleAttr schedule;
+  if (blocks)
+    schedule = ScheduleAttr::get(b.getContext(), {}, {}, {}, {}, {}, {}, {}, {},
+                                 {}, {}, {}, {}, {}, {}, blocks, {}, {});
   auto grid =
       GridOp::create(b,
                      ValueRange{getSize(b, array, 0), getSize(b, array, 1),
                                 countTiles(toI32(b, lanes), kWarpgroupThreads)},
-                     /*team=*/1, /*schedule=*/nullptr);
+                     /*team=*/1, schedule);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
   ValueRange point = grid.getPoint();

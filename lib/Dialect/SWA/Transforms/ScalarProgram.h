@@ -28,10 +28,12 @@ Expr readTable(ImplicitLocOpBuilder &b, Value table, ArrayRef<Expr> indices);
 void buildGuarded(ImplicitLocOpBuilder &b, Expr condition,
                   function_ref<void()> body);
 
-/// For each `i32` that `get` returns, the least of `most` and of those for the
-/// `indices`. On a GPU, the lanes of a warp share the indices.
-SmallVector<Value> findLeast(ImplicitLocOpBuilder &b, Interval<Expr> indices,
-                             ValueRange most,
+/// Folds each `i32` that `get` returns for the `indices` into its one of
+/// `inits`. `combine` adds, or takes the minimum. On a GPU, the lanes of a warp
+/// share the indices.
+SmallVector<Value> reduceAll(ImplicitLocOpBuilder &b, Interval<Expr> indices,
+                             ValueRange inits,
+                             function_ref<Expr(Expr, Expr)> combine,
                              function_ref<SmallVector<Value>(Expr index)> get);
 
 /// Fills the region of `op`, a `swa.tabulate` or a `swa.load_rows`.
@@ -40,10 +42,11 @@ void buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
 
 /// Creates a grid that runs a scalar program `lanes` times for each sequence
 /// and query, the first two dimensions of `array`. Neighbouring lanes should
-/// access neighbouring memory.
+/// access neighbouring memory. `blocks` is that of its schedule.
 void buildLaneGrid(
     ImplicitLocOpBuilder &b, Value array, Expr lanes,
-    function_ref<void(Expr sequence, Expr query, Expr lane)> buildBody);
+    function_ref<void(Expr sequence, Expr query, Expr lane)> buildBody,
+    std::optional<int64_t> blocks = std::nullopt);
 
 } // namespace mlir::swa
 

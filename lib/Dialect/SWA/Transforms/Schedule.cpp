@@ -25,14 +25,18 @@ void Schedule::pin(ScheduleAttr pinned) {
   inPlace = pinned.getInPlace().value_or(inPlace);
   producers = pinned.getProducers().value_or(producers);
   blocks = pinned.getBlocks().value_or(blocks);
+  widener = pinned.getWidener().value_or(widener);
+  prefetch = pinned.getPrefetch().value_or(prefetch);
 }
 
 ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
-  return ScheduleAttr::get(context, queryTile, heads, team, keyTile, edgeTile,
-                           valueTile, stages, queryStages, stagger, overlap,
-                           takeTurns, queryInRegisters, inPlace,
-                           producers ? std::nullopt : std::optional(false),
-                           blocks == 1 ? std::nullopt : std::optional(blocks));
+  return ScheduleAttr::get(
+      context, queryTile, heads, team, keyTile, edgeTile, valueTile, stages,
+      queryStages, stagger, overlap, takeTurns, queryInRegisters, inPlace,
+      producers ? std::nullopt : std::optional(false),
+      blocks == 1 ? std::nullopt : std::optional(blocks),
+      widener ? std::optional(true) : std::nullopt,
+      prefetch == 0 ? std::nullopt : std::optional(prefetch));
 }
 
 FailureOr<Schedule> Schedule::of(Operation *op, ScheduleAttr attr) {

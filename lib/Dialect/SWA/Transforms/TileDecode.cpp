@@ -8,8 +8,8 @@
 // segments. With 4 segments, and 6 rows in 3 groups:
 //
 //     share     0     1     2     3     4     5
-//     segment   0     1     2     3     3     3
-//     rows      0-5   0-5   0-5   0-1   2-3   4-5
+//     segment   3     3     0     1     2     3
+//     rows      4-5   2-3   0-5   0-5   0-5   0-1
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,6 +34,9 @@ namespace mlir::swa {
 using namespace mlir;
 using namespace mlir::swa;
 using Keys = DecodeSweep::Keys;
+
+/// About as many points as an H100 runs at once.
+static constexpr int64_t kFullRound = 128;
 
 namespace {
 /// A point's part in the sweeps of its query tiles: every `count`th from the
@@ -88,29 +91,29 @@ static void buildSegments(DecodeOp op, QueryTile tile, const Views &views,
                              : Expr::constant(b, b.getI1Type(), 1);
   sweep.sharedEnd = select(fits, sweep.sharedEnd, 0);
   Expr band = min(list.band, bandSlots), segments = band + list.leading;
-  Expr sweeps = segments;
-  if (share.groupRows) {
-    Expr later =
-        (sweep.queries.end - sweep.queries.begin - 1) / *share.groupRows;
-    sweeps = segments + select(fits, later, 0);
-  }
+  Expr laterGroups = toI32(b, 0);
+  if (share.groupRows)
+    laterGroups = select(
+        fits, (sweep.queries.end - sweep.queries.begin - 1) / *share.groupRows,
+        0);
 
   auto loop = scf::ForOp::create(
-      b, share.first, select(sweep.isAnyLive, sweeps, 0), share.count);
+      b, share.first, select(sweep.isAnyLive, laterGroups + segments, 0),
+      share.count);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
-  // The band's first segment and the leading ones are seldom full. They come
-  // last, where they fill the gaps of the last round.
-  Expr index(b, loop.getInductionVar()), segment = index;
+  // Groups take longest, and come first. The band's first segment and the
+  // leading ones are seldom full, and fill the gaps of the last round.
+  Expr index = Expr(b, loop.getInductionVar()) - laterGroups, segment = index;
   if (rows.slotsWrap)
     segment = select(index < band,
                      list.bandFirst + select(index + 1 < band, index + 1, 0),
                      index - band);
   if (share.groupRows) {
     Expr last = max(sweep.lastPosition, 0) / keys;
-    segment = select(index < segments, segment, last);
+    segment = select(index < 0, last, segment);
     tile.storedQueries = getGroup(
-        sweep.queries, max(index + 1 - segments, 0),
+        sweep.queries, max(0 - index, 0),
         select(fits & equal(segment, last), *share.groupRows, kMaxPosition));
   }
 
@@ -133,48 +136,156 @@ static void buildSegments(DecodeOp op, QueryTile tile, const Views &views,
   attention.storePartial(state, op.getPartials(), rows.getSlot(segment));
 }
 
-/// The grid is (sequence, share, query tiles of a team, lane). A share is
-/// usually one sweep. It is more where that keeps the grid small for a cache
-/// that is much longer than its sequences.
-static void buildSweepGrid(ImplicitLocOpBuilder &b, DecodeOp op,
-                           const Schedule &schedule, const Views &views) {
-  // About enough points to fill an H100 once, and twice.
-  constexpr int64_t kPointsOfGroups = 128, kPointsPerSequence = 256;
-  int64_t positions = schedule.team * schedule.countPositions();
-  int64_t lanes = op.getQHeads() / schedule.heads *
-                  countTiles(op.getVDim(), schedule.valueTile);
-  Expr batch = getBatch(b, op);
-  Expr qLen = getSize(b, op.getQ(), op.getLengthDim(op.getQ()));
-  Expr teams = countTiles(qLen, positions);
+namespace {
+/// Builds the grid of an op. Its work is (sequence, share, query tiles of a
+/// team, lane), in that order.
+class SweepGrid {
+public:
+  SweepGrid(ImplicitLocOpBuilder &b, DecodeOp op, const Schedule &schedule,
+            const Views &views);
 
+  /// Each point takes one piece of work, and a share is a group.
+  void buildForWholeSweeps();
+  /// A sequence has about as many shares as sweeps, which only the device
+  /// knows. Each point takes its turn of all pieces, so that short and long
+  /// sequences together load the points evenly.
+  void buildForSegments();
+
+private:
+  GridOp createGrid(ValueRange sizes);
+  QueryTile getTile(GridOp grid, Expr sequence, Expr team, Expr lane);
+  /// Any positive number would give the same results.
+  Expr countShares(Expr sequence);
+
+  ImplicitLocOpBuilder &b;
+  DecodeOp op;
+  const Schedule &schedule;
+  const Views &views;
+  /// The positions of a team, and the points that share them.
+  int64_t positions, lanes;
+  Expr batch, qLen, teams, groups;
   std::optional<Expr> groupRows;
-  Expr shares = toI32(b, 1);
-  if (op.getAncestors()) {
-    Expr rows = max(min(qLen, positions), 1);
-    Expr room = max(kPointsOfGroups / lanes / max(batch, 1) / max(teams, 1), 1);
-    groupRows = (rows + room - 1) / room;
-    shares = (rows + *groupRows - 1) / *groupRows;
-  }
-  if (op.getPartials())
-    shares = min(getSize(b, op.getPartials(), 2) + shares - 1,
-                 countTiles(kPointsPerSequence, lanes));
+};
+} // namespace
 
-  auto grid =
-      GridOp::create(b, ValueRange{batch, shares, teams, toI32(b, lanes)},
-                     schedule.team, op.getScheduleAttr());
-  OpBuilder::InsertionGuard guard(b);
+SweepGrid::SweepGrid(ImplicitLocOpBuilder &b, DecodeOp op,
+                     const Schedule &schedule, const Views &views)
+    : b(b), op(op), schedule(schedule), views(views),
+      positions(schedule.team * schedule.countPositions()),
+      lanes(op.getQHeads() / schedule.heads *
+            countTiles(op.getVDim(), schedule.valueTile)),
+      batch(getBatch(b, op)),
+      qLen(getSize(b, op.getQ(), op.getLengthDim(op.getQ()))),
+      teams(countTiles(qLen, positions)), groups(toI32(b, 1)) {
+  if (!op.getAncestors())
+    return;
+  Expr rows = max(min(qLen, positions), 1);
+  Expr room = max(kFullRound / lanes / max(batch, 1) / max(teams, 1), 1);
+  groupRows = (rows + room - 1) / room;
+  groups = (rows + *groupRows - 1) / *groupRows;
+}
+
+GridOp SweepGrid::createGrid(ValueRange sizes) {
+  auto grid = GridOp::create(b, sizes, schedule.team, op.getScheduleAttr());
   b.setInsertionPointToStart(grid.getBody());
-  ValueRange point = grid.getPoint();
-  QueryTile tile(
-      b, op, schedule,
-      {.sequence = readSequence(b, op, {b, point[0]}),
-       .first = matchPattern(teams.get(), m_One())
-                    ? toI32(b, 0)
-                    : Expr(b, point[2]) * positions,
-       .lane = {b, point[3]},
-       .member = schedule.team == 1 ? toI32(b, 0) : Expr(b, grid.getMember())});
-  (op.getPartials() ? buildSegments : buildWhole)(
-      op, tile, views, {{b, point[1]}, shares, groupRows});
+  return grid;
+}
+
+QueryTile SweepGrid::getTile(GridOp grid, Expr sequence, Expr team, Expr lane) {
+  Expr zero = toI32(b, 0);
+  return {
+      b,
+      op,
+      schedule,
+      {.sequence = readSequence(b, op, sequence),
+       .first = matchPattern(teams.get(), m_One()) ? zero : team * positions,
+       .lane = lane,
+       .member = schedule.team == 1 ? zero : Expr(b, grid.getMember())}};
+}
+
+void SweepGrid::buildForWholeSweeps() {
+  OpBuilder::InsertionGuard guard(b);
+  GridOp grid = createGrid({batch, groups, teams, toI32(b, lanes)});
+  auto get = [&](unsigned dim) { return Expr(b, grid.getPoint()[dim]); };
+  buildWhole(op, getTile(grid, get(0), get(2), get(3)), views,
+             {get(1), groups, groupRows});
+}
+
+Expr SweepGrid::countShares(Expr sequence) {
+  int64_t keys = *getSegmentKeys(getWidestMask(op.getMask()));
+  Expr position = max(readTable(b, op.getPositions(), {sequence, toI32(b, 0)}),
+                      readTable(b, op.getPositions(), {sequence, qLen - 1}));
+  return min(max(position, 0) / keys + 1,
+             max(getSize(b, op.getPartials(), 2), 1)) +
+         groups - 1;
+}
+
+void SweepGrid::buildForSegments() {
+  Expr points(b, ConcurrencyOp::create(b));
+  // A lone sequence need not wait for its position to find its work. It has two
+  // rounds of shares at most, for its cache may be much longer than it is.
+  Expr isLone = equal(batch, 1);
+  Expr loneShares = max(min(getSize(b, op.getPartials(), 2) + groups - 1,
+                            countTiles(2 * kFullRound, lanes)),
+                        1);
+  auto unlessLone = [&](function_ref<Value()> build) -> Expr {
+    return {
+        b, scf::IfOp::create(
+               b, isLone,
+               [&](OpBuilder &, Location) {
+                 scf::YieldOp::create(b, loneShares.get());
+               },
+               [&](OpBuilder &, Location) { scf::YieldOp::create(b, build()); })
+               .getResult(0)};
+  };
+
+  OpBuilder::InsertionGuard guard(b);
+  GridOp grid = createGrid(points.get());
+  Expr point(b, grid.getPoint().front()), zero = toI32(b, 0);
+  Expr allShares = unlessLone([&] {
+    return reduceAll(b, {zero, batch}, zero.get(), std::plus(),
+                     [&](Expr sequence) -> SmallVector<Value> {
+                       return {countShares(sequence)};
+                     })
+        .front();
+  });
+  Expr pieces = allShares * teams * lanes;
+
+  // A round passes on this point's place in the next, which runs the other way,
+  // and the last sequence that it visited, with the range of its shares.
+  enum : uint8_t { Number, Begin, End };
+  auto buildRound = [&](OpBuilder &, Location, Value first,
+                        ValueRange carried) {
+    ValueRange visited = carried.drop_back();
+    Expr place(b, carried.back()), piece = Expr(b, first) + place;
+    Expr tiles = piece / lanes, share = tiles / teams;
+    SmallVector<Value> found =
+        scf::WhileOp::create(
+            b, ValueRange(visited).getTypes(), visited,
+            [&](OpBuilder &, Location, ValueRange at) {
+              scf::ConditionOp::create(b,
+                                       (Expr(b, at[End]) <= share) &
+                                           (Expr(b, at[Number]) + 1 < batch),
+                                       at);
+            },
+            [&](OpBuilder &, Location, ValueRange at) {
+              Expr next = Expr(b, at[Number]) + 1;
+              Expr shares = unlessLone([&] { return countShares(next).get(); });
+              scf::YieldOp::create(
+                  b, ValueRange{next, at[End], shares + Expr(b, at[End])});
+            })
+            .getResults();
+    Expr begin(b, found[Begin]);
+    buildSegments(
+        op, getTile(grid, {b, found[Number]}, tiles % teams, piece % lanes),
+        views,
+        {select(piece < pieces, share - begin, kMaxPosition),
+         Expr(b, found[End]) - begin, groupRows});
+    found.push_back(points - 1 - place);
+    scf::YieldOp::create(b, found);
+  };
+  scf::ForOp::create(b, zero, pieces, points,
+                     ValueRange{toI32(b, -1), zero, zero, point}, buildRound);
 }
 
 /// A row's segments depend only on its position and its mask, and so do the
@@ -209,14 +320,18 @@ static LogicalResult tileDecode(DecodeOp op) {
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Views views(b, op);
-  buildSweepGrid(b, op, *schedule, views);
-  if (op.getPartials())
+  SweepGrid grid(b, op, *schedule, views);
+  if (!op.getPartials()) {
+    grid.buildForWholeSweeps();
+  } else {
+    grid.buildForSegments();
     buildMergeGrid(
         b, op, views, op.getPartials(),
         countSegments(getWidestMask(op.getMask()), kMaxPosition, /*rows=*/1),
         [&](Expr sequence, Expr query, Expr kvHead) {
           return findPartials(b, op, sequence, query, kvHead);
         });
+  }
   op.erase();
   return success();
 }

@@ -59,14 +59,23 @@ int64_t Chip::getRegisters(int64_t warpgroups) const {
   return roundRegisters(registers / kWarpgroupThreads / warpgroups);
 }
 
-int64_t Chip::getInitialRegisters(int64_t team) const {
-  return getRegisters(team + 1);
+int64_t Chip::getInitialRegisters(int64_t team, int64_t helpers,
+                                  int64_t blocks) const {
+  return getRegisters((team + helpers) * blocks);
 }
 
-Chip::RegisterSplit Chip::splitRegisters(int64_t team) const {
+int64_t Chip::getWidestProduct(int64_t team, int64_t helpers,
+                               int64_t blocks) const {
+  constexpr int64_t kBesideSums = 30;
+  return 2 * (getInitialRegisters(team, helpers, blocks) - kBesideSums);
+}
+
+Chip::RegisterSplit Chip::splitRegisters(int64_t team, int64_t helpers,
+                                         int64_t blocks) const {
   // Warpgroups can only trade within the total that the block starts with.
-  constexpr int64_t kLeastForProducers = 32;
-  int64_t total = getInitialRegisters(team) * (team + 1);
-  int64_t consumer = roundRegisters((total - kLeastForProducers) / team);
-  return {roundRegisters(total - consumer * team), consumer};
+  int64_t leastForProducers = helpers > 1 ? 48 : blocks > 1 ? 40 : 32;
+  int64_t total = getInitialRegisters(team, helpers, blocks) * (team + helpers);
+  int64_t consumer =
+      roundRegisters((total - leastForProducers * helpers) / team);
+  return {roundRegisters((total - consumer * team) / helpers), consumer};
 }

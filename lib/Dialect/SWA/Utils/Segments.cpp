@@ -8,10 +8,8 @@ using namespace mlir;
 using namespace mlir::swa;
 
 std::optional<int64_t> swa::getSegmentKeys(const HeadMask<int64_t> &mask) {
-  // Changing these changes the bits of every result. Short segments spread one
-  // sequence's window over an H100; long ones leave less to merge.
+  // Changing these changes the bits of every result.
   constexpr int64_t kFewKeys = 1280, kWideBand = 8192;
-  constexpr int64_t kShortSegment = 256, kLongSegment = 512;
   int64_t keys = mask.sinkTokens + getBandKeys(mask);
   if (keys <= kFewKeys)
     return std::nullopt;

@@ -61,9 +61,9 @@ SweepShape SweepShape::get(const HeadMask<int64_t> &mask, int64_t team,
 
 std::optional<SteadyEdge> SteadyEdge::get(const SweepShape &shape,
                                           const HeadMask<int64_t> &mask) {
-  // Chunks, and a band that only starts with the position, move its ends
-  // against the tiles.
-  if (mask.chunk || (mask.window && !mask.lookahead))
+  // Chunks, alignment, and a band that only starts with the position, move its
+  // ends against the tiles.
+  if (mask.chunk || (mask.window && !mask.lookahead) || shape.alignment > 1)
     return std::nullopt;
   int64_t rows = shape.team * shape.positions;
   SteadyEdge edge{

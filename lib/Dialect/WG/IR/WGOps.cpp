@@ -87,9 +87,20 @@ LogicalResult LaunchOp::verify() {
 }
 
 LogicalResult RolesOp::verify() {
-  if (getProducers().size() > kMaxProducers)
+  if (size_t most = kMaxProducers + countHelpers() - 1;
+      getProducers().size() > most)
     return emitOpError() << "has " << getProducers().size()
-                         << " producers; expected at most " << kMaxProducers;
+                         << " producers; expected at most " << most;
+  auto movesData = [](Operation *op) {
+    return isa<CopyOp, CopyRowsOp, PrefetchOp, StoreOp, SignalOp>(op)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  if (getWidener() && (getProducers().empty() ||
+                       getProducers().front().walk(movesData).wasInterrupted()))
+    return emitOpError()
+           << "has 'widener'; expected a first producer that only "
+           << "converts";
   if (!isa_and_present<gpu::ReturnOp>((*this)->getNextNode()))
     return emitOpError() << "is not the last op of its kernel";
   return success();

@@ -29,7 +29,8 @@ func.func @only_loads_read_the_page_table(%q: !q, %k: !pages, %table: !table,
 
 // CHECK-LABEL: func.func @a_second_grid_merges_segments
 // CHECK-SAME:      %[[SCRATCH:[^:]+]]: memref<?x?x?x4x72xf32>
-// CHECK:         swa.grid
+// CHECK:         %[[POINTS:.+]] = swa.concurrency
+// CHECK:         swa.grid (%{{.+}}) in (%[[POINTS]])
 // CHECK:           swa.softmax_step
 // CHECK-COUNT-2:   swa.store %{{.+}}, %[[SCRATCH]]
 // CHECK:         swa.grid

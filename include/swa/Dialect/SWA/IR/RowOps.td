@@ -67,7 +67,8 @@ def SWA_LoadRowsOp : SWA_Op<"load_rows", [SingleBlock]> {
   }];
   let arguments = (ins
     Arg<StridedMemRefRankOf<[AnyFloat], [4]>, "", [MemRead]>:$array,
-    Arg<I32, "one of the array's heads">:$head, I32:$column);
+    Arg<I32, "one of the array's heads">:$head, I32:$column,
+    Arg<UnitAttr, "the rows will not be read again soon">:$nontemporal);
   let results = (outs SWA_FloatTile:$tile);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{

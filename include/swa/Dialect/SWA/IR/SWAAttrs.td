@@ -68,7 +68,12 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
   let description = [{
     A schedule never changes the result beyond rounding. Any subset of its
     fields may be pinned; `swa-choose-schedule` fills in the others.
-    It leaves out `producers` where true, and `blocks` where 1.
+    It leaves out `producers` where true, `blocks` where 1, `widener` where
+    false, and `prefetch` where 0.
+
+    With `prefetch`, the scalar code before the loads also runs while the
+    previous kernel may still be writing the tables that it reads. It must stay
+    inside its arrays whatever they hold, as that of the whole ops does.
 
     ```mlir
     #pinned = #swa.schedule<team = 2, key_tile = 128, overlap = true>
@@ -89,7 +94,9 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
     SWA_Switch<"keep the query tile in registers">:$query_in_registers,
     SWA_Switch<"the output leaves through the queries' buffer">:$in_place,
     SWA_Switch<"warps of their own load the tiles">:$producers,
-    SWA_Count<"blocks on each multiprocessor">:$blocks);
+    SWA_Count<"blocks on each multiprocessor">:$blocks,
+    SWA_Switch<"a warpgroup of its own widens fp8">:$widener,
+    SWA_Count<"steps of a block's first sweep to fetch ahead">:$prefetch);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -56,6 +56,17 @@ def SWA_GridOp : SWA_Op<"grid", [
   }];
 }
 
+def SWA_ConcurrencyOp : SWA_Op<"concurrency", [Pure]> {
+  let summary = "How many points of a grid share the machine evenly";
+  let description = [{
+    A grid of this size can deal out work whose amount only its points can
+    read. The number is positive, and the same wherever one grid uses it. On a
+    GPU it is that of the blocks.
+  }];
+  let results = (outs I32:$points);
+  let assemblyFormat = "attr-dict";
+}
+
 def SWA_LoadOp : SWA_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "Reads a box of an array as a tile";
   let description = [{

@@ -15,6 +15,8 @@ struct Schedule {
   bool stagger, overlap, takeTurns, queryInRegisters, inPlace;
   bool producers = true;
   int64_t blocks = 1;
+  bool widener = false;
+  int64_t prefetch = 0;
 
   /// The schedule of `op`, or its attribute `attr`, which must be complete.
   static FailureOr<Schedule> of(Operation *op, ScheduleAttr attr);
@@ -26,6 +28,9 @@ struct Schedule {
   void pin(ScheduleAttr pinned);
 
   ScheduleAttr getAttr(MLIRContext *context) const;
+
+  /// The warpgroups that run the producers.
+  int64_t countHelpers() const { return widener ? 2 : 1; }
 
   /// The positions of a query tile.
   int64_t countPositions() const { return queryTile / heads; }

@@ -48,16 +48,21 @@ struct Chip {
   /// Registers per thread, if `warpgroups` share a multiprocessor equally.
   int64_t getRegisters(int64_t warpgroups) const;
 
-  /// Registers per thread at the start of a block with `team` consumer
-  /// warpgroups.
-  int64_t getInitialRegisters(int64_t team) const;
+  /// Registers per thread at the start of each of `blocks` that have `team`
+  /// consumer warpgroups, and `helpers` for the producers.
+  int64_t getInitialRegisters(int64_t team, int64_t helpers = 1,
+                              int64_t blocks = 1) const;
 
-  /// Registers per thread when one producer warpgroup gives up what it can to
-  /// `team` consumer warpgroups.
+  /// The most columns of a product in such a block. ptxas must fit each
+  /// instruction in the registers that a thread starts with.
+  int64_t getWidestProduct(int64_t team, int64_t helpers, int64_t blocks) const;
+
+  /// Registers per thread when the producers give up what they can.
   struct RegisterSplit {
     int64_t producer, consumer;
   };
-  RegisterSplit splitRegisters(int64_t team) const;
+  RegisterSplit splitRegisters(int64_t team, int64_t helpers = 1,
+                               int64_t blocks = 1) const;
 };
 
 } // namespace mlir::swa

@@ -26,6 +26,10 @@
 
 namespace mlir::swa {
 
+/// Short segments spread one sequence's window over an H100; long ones leave
+/// less to merge.
+inline constexpr int64_t kShortSegment = 256, kLongSegment = 512;
+
 /// The most keys in a band under the causal `mask`; `kUnbounded` if any number.
 inline int64_t getBandKeys(const HeadMask<int64_t> &mask) {
   return min(mask.window.value_or(kUnbounded), mask.chunk.value_or(kUnbounded));

@@ -39,6 +39,9 @@ struct SweepShape {
   int64_t sliceStep;
   /// Whether the edge tile always holds all of the band, and all sink tokens.
   bool edgeHoldsBand, edgeHoldsSinkTokens;
+  /// The band's tiles start on multiples of this, at the price of as many keys
+  /// past the diagonal. Without interior tiles it is 1.
+  int64_t alignment = 1;
 
   /// Shapes the sweep for `mask`, or for any narrower one. Each member
   /// multiplies `edgeTile` keys of the edge tile: with `stagger`, its own.
@@ -129,6 +132,10 @@ public:
               geometry.getBand(position + (last - inward)).end + skipped)};
     }
     rightBegin = reach.end - shape.rightKeys;
+    if (shape.alignment > 1)
+      rightBegin =
+          floorDiv(rightBegin + (shape.alignment - 1), shape.alignment) *
+          shape.alignment;
     Int tiles =
         countTiles(rightBegin - shape.leftKeys - reach.begin, shape.keyTile);
     if (shape.edgeHoldsBand)

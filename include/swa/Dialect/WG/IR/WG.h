@@ -39,6 +39,10 @@ bool fitsBuffer(MemRefType array, ArrayRef<int64_t> box);
 /// their addresses and dynamic strides are aligned.
 bool isCopyable(MemRefType array, ArrayRef<int64_t> box);
 
+/// Rows that may lie anywhere move in boxes of so many, where they are
+/// neighbours.
+inline constexpr int64_t kChunkRows = 16;
+
 /// The rows that a box of a copyable array gives.
 inline int64_t countRows(ArrayRef<int64_t> box) {
   return ShapedType::getNumElements(box.drop_back());

@@ -41,7 +41,10 @@ def WG_RolesOp : WG_Op<"roles", [
   let description = [{
     One warp runs each of up to four `producers`, which move data, and `team`
     warpgroups run `consumer`. This is the last op of a kernel; before it come
-    only rings and scalar arithmetic.
+    only rings and scalar arithmetic. With `widener`, there is one more
+    producer, the first, which a warpgroup runs and which only converts.
+
+    A producer that only prefetches does not wait for the previous kernel.
 
     Without producers, the consumers fill their rings themselves and have all
     the registers. The warpgroups share the copies into a ring that is not
@@ -77,7 +80,8 @@ def WG_RolesOp : WG_Op<"roles", [
   let arguments = (ins
     ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>:$team,
     DefaultValuedOptionalAttr<
-        ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>, "1">:$blocks);
+        ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4>]>, "1">:$blocks,
+    UnitAttr:$widener);
   let regions = (region SizedRegion<1>:$consumer,
                         VariadicRegion<SizedRegion<1>>:$producers);
   let assemblyFormat = [{
@@ -87,6 +91,12 @@ def WG_RolesOp : WG_Op<"roles", [
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     static constexpr unsigned kMaxProducers = 4;
+
+    /// The warpgroups that run the producers.
+    int64_t countHelpers() { return getWidener() ? 2 : 1; }
+    bool isWidener(Region *role) {
+      return getWidener() && role == &getProducers().front();
+    }
   }];
 }
 
@@ -171,7 +181,8 @@ def WG_CopyRowsOp : WG_Op<"copy_rows", [WG_InRole, SingleBlock]> {
   let arguments = (ins
     StridedMemRefRankOf<[AnyFloat], [4]>:$array, I32:$head, I32:$column,
     ConfinedAttr<I64Attr, [IntPositive]>:$rows,
-    WG_Buffer:$buffer, ConfinedAttr<I64Attr, [IntNonNegative]>:$row);
+    WG_Buffer:$buffer, ConfinedAttr<I64Attr, [IntNonNegative]>:$row,
+    UnitAttr:$nontemporal);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     $rows `of` $array `head` $head `column` $column `into` $buffer `at` $row
