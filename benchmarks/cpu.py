@@ -5,6 +5,7 @@ import itertools
 import time
 import timeit
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -34,7 +35,10 @@ def main() -> None:
     ours = functools.partial(swa.attention, layout="bhsd")
     theirs = functools.partial(torch.nn.functional.scaled_dot_product_attention, enable_gqa=True)
     band = torch.ones(LENGTH, LENGTH, dtype=torch.bool).tril().triu(1 - WINDOW)
-    masks = (({}, {"is_causal": True}), ({"window": WINDOW}, {"attn_mask": band}))
+    masks: list[tuple[dict[str, Any], dict[str, Any]]] = [
+        ({}, {"is_causal": True}),
+        ({"window": WINDOW}, {"attn_mask": band}),
+    ]
 
     print("| Type | KV heads, head size | Causal | Backward | Window | Backward |")
     print("|---|---|---:|---:|---:|---:|")

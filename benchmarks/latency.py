@@ -16,16 +16,21 @@ from pathlib import Path
 import torch
 
 
-def _time_warm(call: Callable[[], object], wait: Callable[[], None]) -> float:
-    """Microseconds until a call returns. Rounds are short, so that the queue never fills."""
-    seconds, calls = [], 100
+def _time_warm(
+    calls: dict[str, Callable[[], object]], wait: Callable[[], None]
+) -> dict[str, float]:
+    """Microseconds until each call returns. Rounds are short, so that the queue never fills, and
+    alternate, so that a busy moment of the machine hits all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in calls}
+    repeats = 100
     for _ in range(31):
-        wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds) * 1e6 / calls
+        for name, call in calls.items():
+            wait()
+            start = time.perf_counter()
+            for _ in range(repeats):
+                call()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(each) * 1e6 / repeats for name, each in seconds.items()}
 
 
 def _measure_here(device: str) -> dict[str, float]:
@@ -58,10 +63,7 @@ def _measure_here(device: str) -> dict[str, float]:
         ours()
         wait()
         found[name] = (time.perf_counter() - start) * 1e3
-    return found | {
-        "warm_call_us": _time_warm(ours, wait),
-        "sdpa_warm_call_us": _time_warm(theirs, wait),
-    }
+    return found | _time_warm({"warm_call_us": ours, "sdpa_warm_call_us": theirs}, wait)
 
 
 def measure_latency(device: str) -> dict[str, float]:
