@@ -33,9 +33,9 @@ def test_options(any_device, options):
 
 
 def test_few_queries_share_out_their_keys(any_device):
-    q, k, v = make_qkv(any_device, q_len=5, kv_len=1500)
-    options = {"window": 1100, "sink_tokens": 4, "sink_logits": [0.5, -torch.inf, 3, 1]}
-    options |= {"kv_len": [1500, 2], "anchors": make_qkv(any_device, kv_len=11)[1:]}
+    q, k, v = make_qkv(any_device, q_len=5, kv_len=2500)
+    options = {"window": 2100, "sink_tokens": 4, "sink_logits": [0.5, -torch.inf, 3, 1]}
+    options |= {"kv_len": [2500, 2], "anchors": make_qkv(any_device, kv_len=11)[1:]}
     out, lse = swa.attention(q, k, v, return_lse=True, **options)
     assert_right(out, q, k, v, lse, **options)
 

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -66,7 +67,9 @@ static IRMapping copyPoint(ImplicitLocOpBuilder &b, GridOp grid,
   copy.map(grid.getMember(), member);
   for (size_t dim = grid.getSizes().size(); dim-- > 0;) {
     Expr index = point;
-    if (dim > 0)
+    if (llvm::all_of(grid.getSizes().take_front(dim), isOneInteger))
+      point = Expr::constant(b, b.getI32Type(), 0);
+    else
       std::tie(point, index) = sizes[dim].divide(point);
     copy.map(grid.getPoint()[dim], index);
   }

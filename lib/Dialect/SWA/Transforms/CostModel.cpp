@@ -31,7 +31,9 @@ public:
                          op.getKvFirst() || op.getKScale() || op.getVScale() ||
                          mask.chunk || op.getMask().getWindow().size() > 1 ||
                          op.getMask().getSinkTokens().size() > 1),
-        expectedQueries(op.getExpectedQueries()) {}
+        expectedQueries(op.getExpectedQueries()),
+        segments(op.getPartials() ? op.getPartials().getType().getDimSize(2)
+                                  : 1) {}
 
   bool fitsRegisters(const Schedule &s) const;
   /// The most stages that shared memory holds; perhaps none.
@@ -56,6 +58,7 @@ private:
   /// registers.
   bool holdsMoreScalars;
   std::optional<int64_t> expectedQueries;
+  int64_t segments;
 };
 
 } // namespace
@@ -66,7 +69,8 @@ bool CostModel::fitsRegisters(const Schedule &s) const {
   int64_t tiles = s.valueTile / 2 + keys / 2 + (s.overlap ? keys / 4 : 0) +
                   (s.queryInRegisters ? dim / 4 : 0);
   // What ptxas needs beside them not to spill.
-  int64_t reserve = 36 + (dim > 192 ? 4 : 0) + (holdsMoreScalars ? 8 : 0);
+  int64_t reserve = 36 + (dim > 192 ? 4 : 0) + (holdsMoreScalars ? 8 : 0) +
+                    (s.queryInRegisters ? 6 : 0);
   return tiles + reserve <=
              chip.splitRegisters(s.team, s.countHelpers()).consumer &&
          s.valueTile <= chip.getWidestProduct(s.team, s.countHelpers(), 1);
@@ -138,7 +142,10 @@ double CostModel::getPointCycles(const Schedule &s, const SweepWork &work,
   double sharedBytes = (members * keys + loadedKeys + 1.5 * rows) * rowBytes +
                        (s.queryInRegisters ? 1 : steps) * rows * 2 * dim;
   double tensorCores =
-      1.1 * members * products + cacheBytes / 66 + sharedBytes / 770;
+      1.1 * members * products + cacheBytes / 66 + sharedBytes / 580;
+  // Three members that overlap leave the fewest gaps in a long sweep.
+  if (s.overlap && members > 2 && s.keyTile >= 64)
+    tensorCores *= 1 - 0.06 * std::min((steps - 1) / 24, 1.0);
 
   double issue = members * (10.2 * keys + 1.6 * maskedKeys + 52 * steps +
                             (steps > 1 ? 615 : 465));
@@ -151,7 +158,7 @@ double CostModel::getPointCycles(const Schedule &s, const SweepWork &work,
         1.35 * std::min(softmax, keys * s.valueTile / 32) * (1 - 1 / steps);
   // With one buffer, the next point's queries wait for it to come free.
   if (s.queryStages == 1 && countPoints(s) > chip.multiprocessors)
-    chain += s.inPlace ? 4000 : 600;
+    chain += (s.inPlace ? 80.0 : 10.0) * s.valueTile;
 
   int64_t memberPositions = s.queryTile / s.heads;
   double positions = members * memberPositions;
@@ -159,7 +166,8 @@ double CostModel::getPointCycles(const Schedule &s, const SweepWork &work,
 
   double tilesAhead = s.stages * (dim == s.valueTile ? 1 : 2) -
                       (s.overlap ? 2 : 1) - (isWidened ? 2 : 0);
-  double loadLatency = 2840 * steps / std::max(tilesAhead, 0.5);
+  double loadLatency =
+      (2300 * steps + loadedKeys * rowBytes / 56) / std::max(tilesAhead, 0.5);
 
   double norm = 0;
   for (double cycles : {tensorCores, issue, chain, memory, loadLatency})
@@ -168,6 +176,9 @@ double CostModel::getPointCycles(const Schedule &s, const SweepWork &work,
 }
 
 int64_t CostModel::countPoints(const Schedule &s) const {
+  // Segments are counted so as to fill one round.
+  if (segments > 1)
+    return chip.multiprocessors;
   // Without a hint there are so many that the last round hardly counts.
   int64_t queries = min(expectedQueries.value_or(kMaxPosition), kMaxPosition);
   return countTiles(queries, s.team * (s.queryTile / s.heads)) *
@@ -179,12 +190,20 @@ double CostModel::getCycles(const Schedule &s) const {
   int64_t rounds = points / chip.multiprocessors;
   int64_t rest = points % chip.multiprocessors;
 
-  SweepWork work = getWork(s, mask, expectedQueries, hasAnchors);
-  double cycles = rounds * getPointCycles(s, work, s.team);
-  if (rest > 0)
-    cycles += getPointCycles(s, work,
-                             countTiles(s.team, chip.multiprocessors / rest));
-  return cycles;
+  auto price = [&](std::optional<int64_t> queries) {
+    SweepWork work = getWork(s, mask, queries, hasAnchors);
+    double cycles = rounds * getPointCycles(s, work, s.team);
+    if (rest > 0)
+      cycles += getPointCycles(s, work,
+                               countTiles(s.team, chip.multiprocessors / rest));
+    return cycles;
+  };
+  if (expectedQueries || mask.window)
+    return price(expectedQueries);
+  // The same kernel also serves many short sequences.
+  constexpr int64_t kShortQueries = 1024;
+  return std::pow(price(std::nullopt), 0.75) *
+         std::pow(price(kShortQueries), 0.25);
 }
 
 /// Every schedule worth pricing that keeps `pinned`, without its stages.
@@ -201,9 +220,9 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   if (op.getDim() > kMaxValueTile || op.getExpectedQueries())
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   // A small call gains little from wider tiles, and waits longer for ptxas.
-  // Tiles beyond 32 KiB leave a ring too few stages.
+  // Tiles beyond 40 KiB leave a ring too few stages.
   int64_t maxKeys = min(op.getExpectedQueries() ? 128 : 192,
-                        16384 / padHeadSize(op.getDim()));
+                        20480 / padHeadSize(op.getDim()));
   for (int64_t keys = 16; keys <= maxKeys; keys += 16)
     keyTiles.push_back(keys);
 
@@ -230,16 +249,29 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   };
   // A loop can carry only tiles of one size.
   prefer([](auto &s) { return !s.overlap || s.edgeTile == s.keyTile; });
+  // Overlap loses to turns at the exponentials with wide tiles, and in a team
+  // of three with small heads.
+  prefer([](auto &s) {
+    return !s.overlap ||
+           (s.keyTile <= 128 && (s.team < 3 || s.valueTile >= 128));
+  });
   // Beside a widener, a third member or queries in registers leave too few.
   prefer([](auto &s) {
     return !s.widener || (s.team <= 2 && !s.queryInRegisters);
   });
   prefer([&](auto &s) { return model.fitsRegisters(s); });
+  // Segments are counted for teams of two, and fill tiles of one size.
+  if (op.getPartials())
+    prefer([&](auto &s) {
+      return s.team == 2 && s.valueTile == valueTiles.front() &&
+             s.edgeTile == s.keyTile;
+    });
 
   vary<int64_t>(all, &Schedule::heads, pinned.getHeads(), heads);
   vary<int64_t>(all, &Schedule::queryStages, pinned.getQueryStages(), {1, 2});
   vary<bool>(all, &Schedule::inPlace, pinned.getInPlace(), {false, true});
   vary<bool>(all, &Schedule::stagger, pinned.getStagger(), {false, true});
+  prefer([&](auto &s) { return !s.stagger || !op.getPartials(); });
   prefer([&](auto &s) {
     return !s.inPlace || (model.canBeInPlace(s) && !s.queryInRegisters);
   });
