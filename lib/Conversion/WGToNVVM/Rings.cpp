@@ -57,12 +57,9 @@ void swa::buildFirstDeal(ImplicitLocOpBuilder &b, Kernel &kernel,
         LLVM::StoreOp::create(b, kernel.getMember(b), cursor.next);
 }
 
-/// The ring's next buffer for the role of `op`, which then moves on.
-static Replacement advance(const Lowering &l, Operation *op) {
-  ImplicitLocOpBuilder &b = l.b;
-  const Ring &ring = l.kernel.getRing(op->getOperand(0));
-  auto [seat, step] = l.kernel.getSeat(op);
-  Ring::Cursor cursor = seat == 0 ? ring.filling : ring.reading;
+/// Returns the buffer and the phase at `cursor`, and moves it on by `step`.
+static std::pair<Expr, Expr> moveOn(ImplicitLocOpBuilder &b, const Ring &ring,
+                                    Ring::Cursor cursor, int64_t step) {
   Expr index(b, LLVM::LoadOp::create(b, b.getI32Type(), cursor.next));
   Expr phase(b, LLVM::LoadOp::create(b, b.getI32Type(), cursor.phase));
   if (step == ring.buffers) {
@@ -74,6 +71,32 @@ static Replacement advance(const Lowering &l, Operation *op) {
         cursor.next);
     LLVM::StoreOp::create(b, select(wraps, phase ^ 1, phase), cursor.phase);
   }
+  return {index, phase};
+}
+
+/// The same in one register, which counts two laps. Consumers without producers
+/// have two cursors in every ring, and too few uniform registers for four.
+static std::pair<Expr, Expr> countOn(ImplicitLocOpBuilder &b, const Ring &ring,
+                                     Ring::Cursor cursor, int64_t step) {
+  Expr count(b, LLVM::LoadOp::create(b, b.getI32Type(), cursor.next));
+  if (llvm::isPowerOf2_64(ring.buffers)) {
+    LLVM::StoreOp::create(b, count + step, cursor.next);
+    return {count % ring.buffers, count / ring.buffers % 2};
+  }
+  int64_t back = step - 2 * ring.buffers;
+  LLVM::StoreOp::create(b, select(-back <= count, count + back, count + step),
+                        cursor.next);
+  Expr phase = select(count < ring.buffers, getI32(b, 0), 1);
+  return {count - phase * ring.buffers, phase};
+}
+
+/// The ring's next buffer for the role of `op`, which then moves on.
+static Replacement advance(const Lowering &l, Operation *op) {
+  ImplicitLocOpBuilder &b = l.b;
+  const Ring &ring = l.kernel.getRing(op->getOperand(0));
+  auto [seat, step] = l.kernel.getSeat(op);
+  auto [index, phase] = (l.kernel.isAmpere() ? countOn : moveOn)(
+      b, ring, seat == 0 ? ring.filling : ring.reading, step);
   return {l.kernel.getAddress(b, index * ring.bufferBytes + ring.data),
           l.kernel.getAddress(b, getBarrier(ring, index, seat)),
           l.kernel.getAddress(b, getBarrier(ring, index, seat + 1)),

@@ -441,10 +441,11 @@ def thread_copy_cases():
           scf.yield
         }"""
     track = "nvvm.cp.async.mbarrier.arrive %full"
+    arrive = "%state = nvvm.mbarrier.arrive %full : !shared -> i64"
     for name, finish in {
         "group": "nvvm.cp.async.commit.group\nnvvm.cp.async.wait.group 0\nnvvm.barrier0",
         "arriving": f"{track} {{noinc = true}} : !shared\n{wait}",
-        "tracked": f"{track} : !shared\n%state = nvvm.mbarrier.arrive %full : !shared -> i64\n{wait}",
+        "tracked": f"{track} : !shared\n{arrive}\n{wait}",
     }.items():
         body = f"""
         {constants(c63=63, c64=64, far=2**30)}
@@ -487,16 +488,14 @@ def warp_product_cases():
         sums = row + i[:4] // 2 * 8, 2 * pair + i[:4] % 2
 
         register = "vector<2xf16>" if element == "f16" else "i32"
-        loads = [
-            load_own(name, f"!llvm.array<{count} x {type}>")
-            + "".join(
-                f"\n%{name}{n} = llvm.extractvalue %{name}_value[{n}] : !llvm.array<{count} x {type}>"
-                for n in range(count)
-            )
-            for name, count, type in [("a", 4, register), ("b", 2, register), ("s", 4, "f32")]
-        ]
+        loads = ""
+        for name, count, type in [("a", 4, register), ("b", 2, register), ("s", 4, "f32")]:
+            own = f"!llvm.array<{count} x {type}>"
+            loads += load_own(name, own)
+            for n in range(count):
+                loads += f"\n%{name}{n} = llvm.extractvalue %{name}_value[{n}] : {own}"
         result = "!llvm.struct<(f32, f32, f32, f32)>"
-        body = f"""{"".join(loads)}
+        body = f"""{loads}
         %y = nvvm.mma.sync A[%a0, %a1, %a2, %a3] B[%b0, %b1] C[%s0, %s1, %s2, %s3] {{
             layoutA = #nvvm.mma_layout<row>, layoutB = #nvvm.mma_layout<col>,
             multiplicandAPtxType = #nvvm.mma_type<{element}>,

@@ -5,9 +5,9 @@
 // first loads is another warp, best of another block. So a schedule trades the
 // registers and the memory of each block against the number of blocks.
 //
-// All sweeps are priced alike: by a soft maximum of the cycles that the tensor
-// cores, shared memory, instruction issue, the L2 cache and one warp's chain of
-// steps need for a row. The constants are an H100's; docs/chips.md says why.
+// All sweeps are priced alike, by the instructions of a warp and by the waits
+// that the others do not hide. The constants are about cycles of an H100,
+// fitted to timings of 230 schedules.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,15 +15,19 @@
 
 #include "CostModel.h"
 
+#include "swa/Dialect/SWA/Utils/Segments.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
-#include <cmath>
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::swa;
 
 static constexpr int64_t kStatsBytes = 2 * AttentionBackwardOp::kRowStats;
+
+/// Wider tiles of keys are no faster, unless one holds the whole band.
+static constexpr int64_t kWidestTile = 64;
 
 static int64_t getElementBytes(Value array) {
   return getElementTypeOrSelf(array).getIntOrFloatBitWidth() / 8;
@@ -70,7 +74,9 @@ public:
       : op(op), chip(chip), mask(getWidestMask(op.getMask())),
         dim(padHeadSize(op.getDim())), vDim(padHeadSize(op.getVDim())),
         bytes(getElementBytes(op.getQ())),
-        isWidened(getElementBytes(op.getK()) < bytes) {}
+        isWidened(getElementBytes(op.getK()) < bytes),
+        holdsMoreScalars(op.isPacked() || op.getKvLen() || op.getKvFirst() ||
+                         op.getPageTable() || mask.chunk || isWidened) {}
 
   FailureOr<Schedule> chooseForward();
   FailureOr<Schedule> chooseForQueries();
@@ -108,6 +114,9 @@ private:
   HeadMask<int64_t> mask;
   int64_t dim, vDim, bytes;
   bool isWidened;
+  /// Whether bounds or addresses differ from point to point or from step to
+  /// step, and so take registers.
+  bool holdsMoreScalars;
 };
 } // namespace
 
@@ -247,12 +256,22 @@ int64_t AmpereModel::countStages(const Schedule &s, const Estimate &e) const {
 
 int64_t AmpereModel::countSpills(const Schedule &s, const Estimate &e) const {
   // What ptxas needs beside the tiles. Products of f32 split their factors.
-  int64_t reserve = bytes == 4 ? 64 : 44;
+  int64_t reserve = bytes == 4 ? 120 : s.team > 1 ? 36 : 30;
+  if (holdsMoreScalars)
+    reserve += 16;
+  // These chips' tensor cores are too slow to repay the last few registers, and
+  // ptxas is more apt to spill for them.
+  if (chip.capability == 86 || chip.capability == 89)
+    reserve += 28;
   bool holdsLeft = s.queryInRegisters || s.queryStages == 0;
-  // The first step has no sums until its scores have shrunk to weights.
-  int64_t first = max(e.firstScoreBytes, e.firstScoreBytes / 2 + e.sumBytes);
+  // In a loop, some weights are made while all scores are still there. A single
+  // step has its sums only once its scores have shrunk to weights.
   int64_t rowBytes =
-      max(first, e.sumBytes + e.scoreBytes) + (holdsLeft ? e.leftBytes : 0);
+      (e.scoreBytes == 0
+           ? max(e.firstScoreBytes + e.sumBytes / 2,
+                 e.firstScoreBytes / 2 + e.sumBytes)
+           : e.sumBytes + max(e.firstScoreBytes, e.scoreBytes * 5 / 4)) +
+      (holdsLeft ? e.leftBytes : 0);
   return max(e.rows * rowBytes / (4 * kWarpgroupThreads) + reserve -
                  chip.getRegisters((s.team + s.producers) * s.blocks),
              0);
@@ -262,39 +281,41 @@ double AmpereModel::getCycles(const Schedule &s, const Estimate &e) const {
   auto [steps, columns, masked, loaded] = e.work;
   double slabs = static_cast<double>(e.rows) / kWarpgroupRows;
   bool readsLeft = !s.queryInRegisters && s.queryStages > 0;
-  double loadedBytes = loaded * e.columnBytes / s.team + e.rows * e.ownRowBytes;
 
-  // Each of these is for one member, whose four warps have a scheduler each.
+  // The instructions of one warp.
   double products = slabs * columns * e.terms / 128 * (bytes == 4 ? 6 : 1);
   double reads = (columns * e.terms * bytes +
                   (readsLeft ? steps : 1) * slabs * 16 * e.leftBytes) /
                  512;
-  double others =
-      slabs * (columns * e.arithmetic + 1.5 * masked) / 2 + loadedBytes / 700 +
-      (60 + 30 * slabs) * steps + 350 + slabs * e.sumBytes / 3 +
-      (s.queryStages == 0 ? (bytes == 2 ? 0.6 : 2) * slabs * e.ownRowBytes : 0);
-  double tensorCores = 6.5 * products;
-  double sharedMemory = 16 * reads + loadedBytes / 128;
-  double issue = 2 * products + reads + 1.3 * others;
-  double cache = (loadedBytes + e.rows * e.sumBytes / 2.0) / 24;
-  double stepsAhead = 1.0 * s.stages / e.stepStages - 0.5;
-  double chain = std::max(tensorCores, sharedMemory) + 2 * others + 2000 +
-                 steps * (150 + 150 / stepsAhead);
+  double others = slabs * (columns * e.arithmetic + 0.5 * masked) / 2 +
+                  50 * steps + 1.3 * slabs * e.sumBytes;
+  if (s.queryStages == 0)
+    others += (bytes == 4 ? 2 : 0.5) * slabs * e.ownRowBytes;
+  double loadedBytes = loaded * e.columnBytes / s.team + e.rows * e.ownRowBytes;
+  // Shared memory serves the four warps 128 bytes a cycle, at best.
+  double busy =
+      std::max(6 * products + 2.75 * reads + 3.3 * others + loadedBytes / 450,
+               18 * reads + loadedBytes / 128);
+  double stepsAhead = std::max(1.0 * s.stages / e.stepStages - 0.5, 0.5);
+  double waits = 400 + steps * (65 + 90 / stepsAhead) + 0.8 * others;
 
-  double members = s.team * s.blocks, rounds = 1;
+  int64_t members = s.team * s.blocks;
+  double rounds = 1;
   if (e.points) {
     int64_t each = countTiles(*e.points, chip.multiprocessors);
     members = s.team * min(each, s.blocks);
     // Cards with one chip differ in their multiprocessors, so half rounds up.
     rounds = s.team * (each + 1.0 * *e.points / chip.multiprocessors) / 2;
   }
-  double norm = 0;
-  for (double cycles :
-       {tensorCores, sharedMemory, issue, cache, chain / members})
-    norm += std::pow(cycles, 4);
-  // The members of one block wait for each other at every copy.
-  return std::pow(norm, 0.25) * rounds *
-         (s.team > 1 && !s.producers ? 1.08 : 1);
+  // With one step, the copies run a whole point ahead.
+  double cycles = (busy + waits / members) * (e.scoreBytes == 0 ? 0.9 : 1);
+  // A lone warp leaves the tensor cores idle during its softmax, and the
+  // members of one block do theirs at the same time.
+  if (members == 1)
+    cycles *= 1.3;
+  else if (s.blocks == 1)
+    cycles = 1.08 * cycles + 1000;
+  return rounds * cycles;
 }
 
 std::optional<Schedule>
@@ -306,6 +327,9 @@ AmpereModel::findBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
     if (s.heads > s.queryTile)
       continue;
     Estimate e = (this->*estimate)(s);
+    if (!pinned.getEdgeTile() && e.scoreBytes > 0 && e.firstScoreBytes > 0 &&
+        s.edgeTile > kWidestTile)
+      continue;
     // Blocks without a point would crowd those with one onto few
     // multiprocessors.
     if (e.points && !pinned.getBlocks() &&
@@ -371,11 +395,13 @@ std::vector<Schedule> AmpereModel::listKeySweeps(ScheduleAttr pinned) const {
   SmallVector<int64_t> rows = {kWarpgroupRows}, keys = {16, 32};
   if (bytes == 2) {
     rows.push_back(2 * kWarpgroupRows);
-    keys.append({48, 64, 80, 96, 128});
+    keys.append({48, kWidestTile});
   }
+
   SmallVector<int64_t> edges = keys;
-  if (bytes == 2)
-    edges.append({112, 144, 160, 192});
+  if (bytes == 2 && mask.window && mask.lookahead)
+    for (int64_t edge = kWidestTile + 16; edge <= 192; edge += 16)
+      edges.push_back(edge);
   vary<int64_t>(all, &Schedule::queryTile, pinned.getQueryTile(), rows);
   vary<int64_t>(all, &Schedule::keyTile, pinned.getKeyTile(), keys);
   vary<int64_t>(all, &Schedule::edgeTile, pinned.getEdgeTile(), edges);
@@ -459,22 +485,26 @@ std::optional<Schedule> AmpereModel::chooseForPairs() {
   return findBest(all, pinned, &AmpereModel::estimatePairs);
 }
 
-/// Decoding waits for memory, so producers run ahead by all the stages that
-/// fit. The key tile sets the order of a row's sums, and depends only on the
+/// Decoding waits for memory, so producers run several steps ahead.
+/// The key tile sets the order of a row's sums, and depends only on the
 /// head sizes.
 FailureOr<Schedule> AmpereModel::chooseForDecoding() {
-  constexpr int64_t kStageBytes = 16384, kMostStages = 8;
+  constexpr int64_t kStageBytes = 16384, kBytesInFlight = 65536;
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
   // A tree keeps a second copy of the sums in registers.
-  int64_t parts =
-      countTiles(vDim, cast<DecodeOp>(*op).getAncestors() ? 128 : 256);
+  bool isTree = cast<DecodeOp>(*op).getAncestors() != nullptr;
+  int64_t parts = countTiles(vDim, isTree ? 128 : 256);
   int64_t keys = kStageBytes / (max(dim, vDim) * bytes) / (bytes / 2);
   Schedule s{};
   s.queryTile = kWarpgroupRows;
   s.keyTile = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(keys), 16, 64);
   s.valueTile = padHeadSize(countTiles(vDim, parts));
   s.team = s.queryStages = 1;
-  s.queryInRegisters = dim * bytes <= 256;
+  // The sweep over a short band is mostly latency, which a second block hides.
+  bool isShort = getBandKeys(mask) <= 256 && max(dim, vDim) * bytes <= 128 &&
+                 !isWidened && !isTree;
+  s.blocks = isShort ? 2 : 1;
+  s.queryInRegisters = dim * bytes <= 256 && !isShort && !isTree;
   s.pin(pinned);
   s.heads = pinned.getHeads().value_or(countMostHeads(op, s.queryTile));
   s.edgeTile = s.keyTile;
@@ -483,8 +513,10 @@ FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   Estimate e = estimateForward(s);
   if (!pinned.getQueryStages() && countStages(s, e) < e.heldStages)
     s.queryStages = 0;
-  s.stages = pinned.getStages().value_or(
-      std::clamp<int64_t>(countStages(s, e), 1, isWidened ? 4 : kMostStages));
+  // With more on its way, the first tile would come later.
+  s.stages = pinned.getStages().value_or(std::clamp<int64_t>(
+      countStages(s, e), 1,
+      isWidened ? 4 : max(kBytesInFlight / s.blocks / e.stageBytes, 4)));
   return s;
 }
 

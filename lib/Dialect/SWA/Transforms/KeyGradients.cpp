@@ -154,10 +154,12 @@ void SharedKeys::buildSumGrid() {
 /// What each sweep over the queries sums.
 static SmallVector<KeyGradients, 2> splitGradients(const Backward &pass,
                                                    const Schedule &schedule) {
-  static constexpr KeyGradient kBoth[] = {DV, DK};
+  static constexpr KeyGradient kBoth[] = {DV, DK}, kAsLoaded[] = {DK, DV};
   if (sumsApart(pass.op, schedule))
     return {kBoth[0], kBoth[1]};
-  return {kBoth};
+  // Consumers that refill their own buffers free the queries' first. Each copy
+  // then has the time of one product to land.
+  return {schedule.producers ? kBoth : kAsLoaded};
 }
 
 void swa::buildKeyGradients(const Backward &pass, const Schedule &schedule) {

@@ -191,13 +191,14 @@ struct Sections {
 
 /// Cuts `units`, each of so many `points`, into sections.
 static Sections cutSections(ImplicitLocOpBuilder &b, AttentionOpInterface op,
-                            Axis axis, Expr units, Expr points) {
+                            const GridShape &shape, Expr units, Expr points) {
   // If work rose and fell about once a round, the same blocks would get the
   // most of it each time. A section therefore lasts two rounds of an H100, or
   // four if they are of keys, whose points are few and long.
-  int64_t leastPoints = axis == Axis::Keys ? 528 : 264;
+  int64_t leastPoints = (shape.axis == Axis::Keys ? 528 : 264) *
+                        shape.schedule.getBlocks().value_or(1);
   Expr zero = constant(b, 0);
-  int64_t heads = hasUnevenHeads(op) ? 1 : countCachedHeads(op, axis);
+  int64_t heads = hasUnevenHeads(op) ? 1 : countCachedHeads(op, shape.axis);
   if (isSmall(op))
     return {zero + 1, units, zero};
   if (!hasUnevenWork(op) && !hasUnevenHeads(op))
@@ -239,7 +240,7 @@ void swa::buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                        : countTiles(length, shape.positions);
   int64_t lanes = shape.lanesPerKvHead * shape.segments;
   Sections sections =
-      cutSections(b, op, shape.axis, batch * op.getKvHeads(), tiles * lanes);
+      cutSections(b, op, shape, batch * op.getKvHeads(), tiles * lanes);
   auto grid = GridOp::create(
       b, ValueRange{sections.count, tiles, sections.units, constant(b, lanes)},
       shape.team, shape.schedule);
