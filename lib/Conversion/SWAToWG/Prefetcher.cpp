@@ -22,17 +22,33 @@ static void prefetch(ImplicitLocOpBuilder &b, Operation *op) {
   if (auto load = dyn_cast<LoadOp>(op))
     return start(load.getArray(), load.getIndices(), load.getBox());
 
-  // Rows are taken to follow the first of their chunk.
+  // Rows are taken to follow the first of their chunk. Each read of a table is
+  // a trip to the L2 cache, so several chunks make theirs together.
+  constexpr int64_t kChunksTogether = 4;
   auto load = cast<LoadRowsOp>(op);
+  int64_t rows = load.getType().getDimSize(0);
+  bool readsTables =
+      !llvm::all_of(load.getRegion().getOps(), [](Operation &inner) {
+        return isMemoryEffectFree(&inner);
+      });
+  int64_t stepRows = wg::kChunkRows * (readsTables ? kChunksTogether : 1);
+
   OpBuilder::InsertionGuard guard(b);
   Expr zero = Expr::constant(b, b.getI32Type(), 0);
-  auto loop = scf::ForOp::create(b, zero, zero + load.getType().getDimSize(0),
-                                 zero + wg::kChunkRows);
+  auto loop = scf::ForOp::create(b, zero, zero + rows, zero + stepRows);
   b.setInsertionPointToStart(loop.getBody());
-  SmallVector<Value> place = inlineRowProgram(b, load, loop.getInductionVar());
-  b.setInsertionPoint(scf::IfOp::create(b, place[0]).thenYield());
-  start(load.getArray(), {place[1], place[2], load.getHead(), load.getColumn()},
-        {1, wg::kChunkRows, 1, load.getType().getDimSize(1)});
+  SmallVector<SmallVector<Value>> places;
+  for (int64_t row = 0; row < std::min(stepRows, rows); row += wg::kChunkRows)
+    places.push_back(inlineRowProgram(
+        b, load, min(Expr(b, loop.getInductionVar()) + row, rows - 1)));
+  for (ArrayRef<Value> place : places) {
+    auto branch = scf::IfOp::create(b, place[0]);
+    b.setInsertionPoint(branch.thenYield());
+    start(load.getArray(),
+          {place[1], place[2], load.getHead(), load.getColumn()},
+          {1, wg::kChunkRows, 1, load.getType().getDimSize(1)});
+    b.setInsertionPointAfter(branch);
+  }
 }
 
 void swa::buildPrefetcher(const RoleCopy &role) {

@@ -49,6 +49,8 @@ static Replacement lowerDim(const Lowering &l, memref::DimOp op) {
 static Replacement lowerScalarLoad(const Lowering &l, memref::LoadOp op) {
   auto load = loadElement(l, op.getMemRef(), l.get(op.getIndices()))
                   .getDefiningOp<LLVM::LoadOp>();
+  // A volatile load passes the L1 cache by.
+  load.setVolatile_(op.getNontemporal());
   // The backend joins an aligned load with those of the next elements.
   if (op.getAlignment()) {
     l.kernel.requireAlignment(op.getMemRef());

@@ -100,9 +100,13 @@ void swa::buildOverlap(ImplicitLocOpBuilder &b, wg::RolesOp roles,
     return accessesArray(op) && !(overlap.hasSettledTables && readsTable(op));
   };
   SmallVector<Operation *> places;
-  for (Region *role : roles.getRegions())
-    if (!overlap.isIndependent && !onlyPrefetches(*role))
+  for (Region *role : roles.getRegions()) {
+    // What is read too early must not stay in the L1 cache for other roles.
+    if (onlyPrefetches(*role))
+      role->walk([](memref::LoadOp load) { load.setNontemporal(true); });
+    else if (!overlap.isIndependent)
       findWaits(role->front(), mustWait, places);
+  }
   for (Operation *place : places) {
     ImplicitLocOpBuilder inRole(place->getLoc(), place);
     NVVM::GriddepcontrolOp::create(inRole, GridDepActionKind::wait);

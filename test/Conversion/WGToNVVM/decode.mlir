@@ -3,7 +3,7 @@
 // RUN: swa-opt %s --swa-lower-to-threads | FileCheck %s --check-prefix=THREADS
 
 !q = memref<?x1x4x64xbf16>
-!kv = memref<?x?x2x64xf8E5M2>
+!kv = memref<?x?x4x64xf8E5M2>
 !table = memref<?x1xi32>
 !scratch = memref<?x?x?x4x72xf32>
 
@@ -27,6 +27,12 @@
 // THREADS-NOT:     nvvm.griddepcontrol launch_dependents
 // THREADS:         nvvm.griddepcontrol wait
 // THREADS-NEXT:    nvvm.griddepcontrol launch_dependents
+
+// The prefetcher does not wait, and leaves no position in the L1 cache.
+// THREADS:         llvm.load volatile {{.*}} !llvm.ptr<1> -> i32
+// THREADS-NOT:     llvm.load %{{.*}} !llvm.ptr<1>
+// THREADS-NOT:     nvvm.griddepcontrol
+// THREADS:         nvvm.cp.async.bulk.tensor.prefetch
 
 // So the merge reads its position before it waits, and the scratch after.
 // THREADS-LABEL: llvm.func @swa_step_0(

@@ -58,12 +58,17 @@ static int64_t chooseKeyTile(DecodeOp op, int64_t size) {
 }
 
 static int64_t choosePrefetch(DecodeOp op) {
-  // Prefetches hold up the previous call's merge. After a short sweep, that
-  // costs more than they save.
   std::optional<int64_t> segment = getSegmentKeys(getWidestMask(op.getMask()));
   if (!segment)
     return 1;
-  return *segment < kLongSegment || op.getAncestors() ? 0 : 3;
+  // Prefetches hold up the previous call's merge. After a short sweep, that
+  // costs more than they save.
+  if (*segment < kLongSegment || op.getAncestors())
+    return 0;
+  // With few heads, a block's first piece may lie a hundred sequences on, and
+  // the prefetcher reads each position from the L2 cache.
+  constexpr int64_t kFewHeads = 4;
+  return op.getKvHeads() < kFewHeads ? 0 : 3;
 }
 
 /// The stages that fit in `bytes` of shared memory.
