@@ -128,7 +128,7 @@ def attention(
     A row that sees nothing gives zeros. Keys that no row sees may hold NaN.
 
     Args:
-        q: `[batch, q_len, q_heads, dim]`, in f16 or bf16; on the CPU also f32.
+        q: `[batch, q_len, q_heads, dim]`, in f16, bf16 or f32.
         k: `[batch, kv_len, kv_heads, dim]`, in the type of `q` or in fp8. `kv_heads` divides
             `q_heads`.
         v: `[batch, kv_len, kv_heads, v_dim]`, in the type of `k`.

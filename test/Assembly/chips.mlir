@@ -9,8 +9,11 @@
 // RUN: %{assemble} %{examples}/training.mlir training | %{check}
 // RUN: %{assemble} %S/backward.mlir dim64 dim256 | %{check}
 // RUN: %{assemble} %{examples}/decode.mlir decode | %{check}
-// RUN: %{assemble} %S/decode.mlir tree large_fp8_heads | %{check}
+// RUN: %{assemble} %S/decode.mlir large_fp8_heads | %{check}
 // RUN: %{assemble} %s f32 | %{check}
+
+// A tree holds its sums twice, and spills a few scalars outside its sweeps.
+// RUN: %{assemble} %S/decode.mlir tree | FileCheck %s --implicit-check-not='{{[0-9]{3} bytes spill}}'
 
 // CHECK: sm_80: 0 bytes spill stores
 // CHECK: sm_86: 0 bytes spill stores

@@ -99,6 +99,7 @@ private:
 
   /// The stages that fit; perhaps none.
   int64_t countStages(const Schedule &s, const Estimate &e) const;
+  int64_t getReserve(const Schedule &s, const Estimate &e) const;
   int64_t countSpills(const Schedule &s, const Estimate &e) const;
   double getCycles(const Schedule &s, const Estimate &e) const;
   std::optional<Schedule>
@@ -109,7 +110,7 @@ private:
   chooseBest(ArrayRef<Schedule> candidates, ScheduleAttr pinned,
              Estimate (AmpereModel::*estimate)(const Schedule &));
 
-  AttentionOpInterface op;
+  mutable AttentionOpInterface op;
   const Chip &chip;
   HeadMask<int64_t> mask;
   int64_t dim, vDim, bytes;
@@ -254,15 +255,22 @@ int64_t AmpereModel::countStages(const Schedule &s, const Estimate &e) const {
          e.stageBytes;
 }
 
-int64_t AmpereModel::countSpills(const Schedule &s, const Estimate &e) const {
-  // What ptxas needs beside the tiles. Products of f32 split their factors.
-  int64_t reserve = bytes == 4 ? 120 : s.team > 1 ? 36 : 30;
-  if (holdsMoreScalars)
-    reserve += 16;
-  // These chips' tensor cores are too slow to repay the last few registers, and
-  // ptxas is more apt to spill for them.
+/// The registers that ptxas needs beside the tiles, found by assembling.
+int64_t AmpereModel::getReserve(const Schedule &s, const Estimate &e) const {
+  // It splits the factors of many products of f32 at once.
+  if (bytes == 4)
+    return 128;
+  int64_t forEachSlab =
+      (holdsMoreScalars ? 8 : 0) + (op.getSoftcapAttr() ? 16 : 0);
+  // The tensor cores of these two are too slow to repay the last registers.
   if (chip.capability == 86 || chip.capability == 89)
-    reserve += 28;
+    forEachSlab += s.team > 1 ? 44 : 28;
+  return 30 + (s.team > 1 ? 6 : 0) + (s.producers ? 16 : 0) +
+         (chip.capability >= 100 ? 2 : 0) +
+         forEachSlab * e.rows / kWarpgroupRows;
+}
+
+int64_t AmpereModel::countSpills(const Schedule &s, const Estimate &e) const {
   bool holdsLeft = s.queryInRegisters || s.queryStages == 0;
   // In a loop, some weights are made while all scores are still there. A single
   // step has its sums only once its scores have shrunk to weights.
@@ -272,7 +280,7 @@ int64_t AmpereModel::countSpills(const Schedule &s, const Estimate &e) const {
                  e.firstScoreBytes / 2 + e.sumBytes)
            : e.sumBytes + max(e.firstScoreBytes, e.scoreBytes * 5 / 4)) +
       (holdsLeft ? e.leftBytes : 0);
-  return max(e.rows * rowBytes / (4 * kWarpgroupThreads) + reserve -
+  return max(e.rows * rowBytes / (4 * kWarpgroupThreads) + getReserve(s, e) -
                  chip.getRegisters((s.team + s.producers) * s.blocks),
              0);
 }
@@ -380,8 +388,9 @@ std::vector<Schedule> AmpereModel::listBlocks(ScheduleAttr pinned) const {
   vary<int64_t>(all, &Schedule::team, pinned.getTeam(), {1, 2});
   vary<int64_t>(all, &Schedule::blocks, pinned.getBlocks(), {1, 2, 3, 4});
   vary<int64_t>(all, &Schedule::queryStages, pinned.getQueryStages(), {1, 0});
+  // ptxas would split f32 queries ahead of the sweep, into twice the registers.
   vary<bool>(all, &Schedule::queryInRegisters, pinned.getQueryInRegisters(),
-             {false, true});
+             {false, bytes == 2});
   // No chip holds more warpgroups with enough registers for a product.
   llvm::erase_if(all, [](const Schedule &s) {
     return s.blocks > 1 && (s.team + s.producers) * s.blocks > 4;
@@ -392,7 +401,9 @@ std::vector<Schedule> AmpereModel::listBlocks(ScheduleAttr pinned) const {
 std::vector<Schedule> AmpereModel::listKeySweeps(ScheduleAttr pinned) const {
   std::vector<Schedule> all = listBlocks(pinned);
   // Products of f32 take six times the code, which ptxas is slow to assemble.
-  SmallVector<int64_t> rows = {kWarpgroupRows}, keys = {16, 32};
+  SmallVector<int64_t> rows = {kWarpgroupRows}, keys = {16};
+  if (bytes == 2 || isa<AttentionOp>(*op))
+    keys.push_back(32);
   if (bytes == 2) {
     rows.push_back(2 * kWarpgroupRows);
     keys.append({48, kWidestTile});
@@ -445,10 +456,10 @@ FailureOr<Schedule> AmpereModel::chooseForKeys() {
   ScheduleAttr pinned = getPinned(
       op.getContext(), cast<AttentionBackwardOp>(*op).getKeyScheduleAttr());
   std::vector<Schedule> all = listBlocks(pinned);
-  SmallVector<int64_t> rows = {kWarpgroupRows}, queries = {16, 32};
+  SmallVector<int64_t> rows = {kWarpgroupRows}, queries = {16};
   if (bytes == 2) {
     rows.push_back(2 * kWarpgroupRows);
-    queries.append({48, 64, 96, 128});
+    queries.append({32, 64, 96, 128});
   }
   vary<int64_t>(all, &Schedule::keyTile, pinned.getKeyTile(), rows);
   vary<int64_t>(all, &Schedule::queryTile, pinned.getQueryTile(), queries);
@@ -459,6 +470,11 @@ FailureOr<Schedule> AmpereModel::chooseForKeys() {
 
     s.heads = pinned.getHeads().value_or(std::gcd(op.getGroup(), s.queryTile));
   }
+  // More positions than keys would widen the band that a member multiplies.
+  if (!pinned.getQueryTile())
+    llvm::erase_if(all, [](const Schedule &s) {
+      return s.queryTile / s.heads > kWarpgroupRows;
+    });
   return chooseBest(all, pinned, &AmpereModel::estimateKeys);
 }
 
@@ -478,8 +494,7 @@ std::optional<Schedule> AmpereModel::chooseForPairs() {
   pair.team = 2;
   pair.queryStages = 1;
   pair.producers = false;
-  vary<int64_t>(all, &Schedule::queryTile, pinned.getQueryTile(),
-                {16, 32, 48, 64});
+  vary<int64_t>(all, &Schedule::queryTile, pinned.getQueryTile(), {16, 32, 64});
   for (Schedule &s : all)
     s.heads = pinned.getHeads().value_or(std::gcd(op.getGroup(), s.queryTile));
   return findBest(all, pinned, &AmpereModel::estimatePairs);
@@ -487,7 +502,7 @@ std::optional<Schedule> AmpereModel::chooseForPairs() {
 
 /// Decoding waits for memory, so producers run several steps ahead.
 /// The key tile sets the order of a row's sums, and depends only on the
-/// head sizes.
+/// head sizes and the types.
 FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   constexpr int64_t kStageBytes = 16384, kBytesInFlight = 65536;
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
@@ -495,6 +510,9 @@ FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   bool isTree = cast<DecodeOp>(*op).getAncestors() != nullptr;
   int64_t parts = countTiles(vDim, isTree ? 128 : 256);
   int64_t keys = kStageBytes / (max(dim, vDim) * bytes) / (bytes / 2);
+  // Wide heads of fp8 leave no registers for more.
+  if (isWidened && max(dim, vDim) > 128)
+    keys /= 2;
   Schedule s{};
   s.queryTile = kWarpgroupRows;
   s.keyTile = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(keys), 16, 64);
