@@ -5,12 +5,14 @@
 // RUN: %{run} --entry=streaming --sizes=q_len=300,kv_len=450,chunks=2
 // More chunks than tiles, and rows before the first key.
 // RUN: %{run} --entry=streaming --sizes=q_len=70,kv_len=3,chunks=9
+// RUN: %{run} --entry=streaming --sizes=q_len=20,kv_len=300 --chip=sm_86
 // RUN: %{run} --entry=streaming --sizes=q_len=0,kv_len=70
 // RUN: %{run} --entry=packed --set=cu_seqlens_q=3,130,195 \
 // RUN:   --set=cu_seqlens_k=70,140,270 --sizes=q_len=200,kv_len=300
 // RUN: %{run} --entry=sliding --sizes=q_len=300,kv_len=450
 // RUN: %{run} --entry=sliding --sizes=q_len=0,kv_len=221
 // RUN: %{run} --entry=wide_heads --sizes=q_len=100,kv_len=170
+// RUN: %{run} --entry=wide_heads --sizes=q_len=100,kv_len=170 --chip=sm_86
 
 // A schedule never changes the result beyond rounding.
 // RUN: %{run} --entry=streaming --sizes=q_len=150 \

@@ -12,6 +12,7 @@
 // RUN: %{verify} %{examples}/decode.mlir --sizes=batch=1,q_len=1,table_len=40
 
 // RUN: %{verify} %s --entry=dense --sizes=q_len=23,kv_len=600
+// RUN: %{verify} %s --entry=dense --sizes=q_len=23,kv_len=600 --chip=sm_86
 // RUN: %{verify} %s --entry=dense --set=positions=-1,0,599,512,20,511 --sizes=kv_len=600
 // RUN: not swa-run %s --entry=dense --target=cpu --verify --set=positions=600 \
 // RUN:   --sizes=kv_len=600 2>&1 | FileCheck %s --check-prefix=OUTSIDE
@@ -26,6 +27,7 @@ func.func @dense(%q: !q, %k: !kv, %v: !kv, %first: !list, %logits: memref<6xf32>
 }
 
 // RUN: %{verify} %s --entry=tree_in_a_paged_ring --sizes=q_len=9,page_size=5
+// RUN: %{verify} %s --entry=tree_in_a_paged_ring --sizes=q_len=9,page_size=5 --chip=sm_86
 func.func @tree_in_a_paged_ring(%q: !q, %k: !fp8, %v: !fp8, %scale: f32,
     %pages: !table, %at: !table, %done: !table, %paths: !paths, %out: !q) {
   swa.decode #swa.mask<causal, window = 150, sink_tokens = 3>
@@ -36,6 +38,7 @@ func.func @tree_in_a_paged_ring(%q: !q, %k: !fp8, %v: !fp8, %scale: f32,
 }
 
 // RUN: %{verify} %s --entry=paged_prefill --sizes=q_len=90,table_len=30
+// RUN: %{verify} %s --entry=paged_prefill --sizes=q_len=90,table_len=30 --chip=sm_86
 func.func @paged_prefill(%q: !q, %k: !kv, %v: !kv, %len: !list, %pages: !table,
     %out: !q) {
   swa.attention #swa.mask<causal, window = 300, sink_tokens = 4>

@@ -33,6 +33,8 @@
 // RUN: %{run} --set=arg0=29 | FileCheck %s --check-prefix=ZERO-DIVISOR
 // RUN: %{run} --set=arg0=30 | FileCheck %s --check-prefix=PHASE-TOO-SOON
 // RUN: %{run} --set=arg0=31 --sim-completion=early | FileCheck %s --check-prefix=PHASE-MISSED
+// RUN: %{run} --set=arg0=32 | FileCheck %s --check-prefix=COPY-IN-FLIGHT
+// RUN: %{run} --set=arg0=33 | FileCheck %s --check-prefix=COPY-TOO-LONG
 
 !global = !llvm.ptr<1>
 !shared = !llvm.ptr<3>
@@ -291,6 +293,21 @@ gpu.module @kernels {
         // PHASE-MISSED: reports.mlir:[[@LINE+1]]:{{[0-9]+}}: 'nvvm.mbarrier.try_wait.parity' in block 0: warp 0 could get here after phase 0 of the mbarrier at offset 0 ends, and miss the one before
         nvvm.mbarrier.try_wait.parity %memory, %c1, %c128 : !shared, i32, i32
       }
+      scf.yield
+    }
+    case 32 {
+      scf.if %first {
+        nvvm.cp.async.shared.global %tile, %rows, 16, cache = cg : !shared, !global
+        nvvm.cp.async.commit.group
+        nvvm.cp.async.wait.group 1
+        // COPY-IN-FLIGHT: reports.mlir:[[@LINE+1]]:{{[0-9]+}}: 'llvm.load' in block 0: thread 0 reads shared memory at offset 1024, which an asynchronous operation still owns
+        %word = llvm.load volatile %tile : !shared -> i32
+      }
+      scf.yield
+    }
+    case 33 {
+      // COPY-TOO-LONG: reports.mlir:[[@LINE+1]]:{{[0-9]+}}: 'nvvm.cp.async.shared.global' in block 0: thread 0 reads 32 bytes for a copy of 16
+      nvvm.cp.async.shared.global %tile, %rows, 16, cache = cg, %c32 : !shared, !global, i32
       scf.yield
     }
     default {

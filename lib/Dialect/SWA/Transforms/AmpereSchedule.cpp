@@ -261,7 +261,7 @@ int64_t AmpereModel::getReserve(const Schedule &s, const Estimate &e) const {
   if (bytes == 4)
     return 128;
   int64_t forEachSlab =
-      (holdsMoreScalars ? 8 : 0) + (op.getSoftcapAttr() ? 16 : 0);
+      (holdsMoreScalars ? 8 : 0) + (op.getSoftcapAttr() ? 20 : 0);
   // The tensor cores of these two are too slow to repay the last registers.
   if (chip.capability == 86 || chip.capability == 89)
     forEachSlab += s.team > 1 ? 44 : 28;
