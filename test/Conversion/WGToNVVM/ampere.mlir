@@ -19,7 +19,7 @@
 
 !a = memref<?x64xf16>
 
-// CHECK: wg.launch {{.*}} blocks 2 overlaps false : {{.*}}<pointer of 0 dim 1>
+// CHECK: wg.launch {{.*}} blocks 2 overlaps false : {{.*}}<pointer of 1 dim 1>
 // CHECK: llvm.func
 // CHECK: nvvm.mbarrier.test.wait
 // CHECK: nvvm.cp.async.shared.global
