@@ -42,7 +42,8 @@ public:
   bool knows(Moment moment) const { return moment.tick <= get(moment).known; }
 
   /// Whether a proxy fence lies between `moment` and here. Only then do the
-  /// copy engine and the tensor cores see an ordinary store.
+  /// copy engine and the tensor cores see an ordinary store, or wait for an
+  /// ordinary load.
   bool knowsFenced(Moment moment) const {
     return moment.tick <= get(moment).fenced;
   }

@@ -77,12 +77,17 @@ void SharedMemory::record(Thread &thread, Direction direction,
                       : "with no barrier since another warp used it");
   };
 
+  auto lacksFence = [&](const Use &earlier) {
+    return use.inOwnProxy && !earlier.inOwnProxy &&
+           (earlier.bytes & use.bytes) != 0 &&
+           !clock.knowsFenced(earlier.moment);
+  };
+
   uint16_t written = 0;
   for (const Use &write : chunk.writes) {
     written |= write.bytes;
     checkOrder(write, Direction::Write);
-    if (use.inOwnProxy && !write.inOwnProxy && (write.bytes & use.bytes) != 0 &&
-        !clock.knowsFenced(write.moment))
+    if (lacksFence(write))
       failAgainst(write, Direction::Write,
                   "with no proxy fence since an ordinary store to it");
   }
@@ -92,8 +97,12 @@ void SharedMemory::record(Thread &thread, Direction direction,
     return (earlier.bytes &= ~use.bytes) == 0;
   };
   if (direction == Direction::Write) {
-    for (const Use &read : chunk.reads)
+    for (const Use &read : chunk.reads) {
       checkOrder(read, Direction::Read);
+      if (lacksFence(read))
+        failAgainst(read, Direction::Read,
+                    "with no proxy fence since an ordinary load of it");
+    }
     llvm::erase_if(chunk.reads, supersede);
     llvm::erase_if(chunk.writes, supersede);
     chunk.writes.push_back(use);

@@ -44,7 +44,7 @@ public:
 
   /// Checks and records an access by the current instruction of `thread`, and
   /// returns the bytes. An asynchronous access lasts until `end`, and needs a
-  /// proxy fence after ordinary stores unless it `sharesProxy` with them.
+  /// proxy fence after ordinary accesses unless it `sharesProxy` with them.
   std::byte *access(Thread &thread, Direction direction, uint64_t address,
                     unsigned bytes, unsigned alignment,
                     std::optional<Moment> end = std::nullopt,

@@ -430,6 +430,8 @@ void swa::storeByLanes(const Lowering &l, wg::StoreOp op) {
                                     kChunkBytes);
             });
       });
+  // The copy engine may fill the buffer next.
+  fenceAsyncProxy(b);
   syncWarp(b);
 }
 
