@@ -203,9 +203,9 @@ Estimate AmpereModel::estimateKeys(const Schedule &s) {
   int64_t band =
       min(mask.window.value_or(kOpenBand) + mask.lookahead.value_or(kOpenBand),
           min(mask.chunk.value_or(kOpenBand), kOpenBand));
+  int64_t slabs = op.getGroup() / s.heads;
   auto countSteps = [&](int64_t keys) -> double {
-    return countTiles(band - 1 + keys, s.queryTile / s.heads) *
-           (op.getGroup() / s.heads);
+    return countTiles(band - 1 + keys, s.queryTile / s.heads) * slabs;
   };
   double own = countSteps(s.keyTile), sweeps = isApart ? 2 : 1;
   double loaded = isDealt ? own * s.team : countSteps(s.keyTile * s.team);
