@@ -121,6 +121,14 @@ static SwaStatus runAndReport(llvm::Expected<Call> call, void *stream) {
   return report(call ? run(*call, stream) : call.takeError());
 }
 
+static int64_t countBestSegments(llvm::Expected<Call> given) {
+  // The call itself will report what is wrong.
+  std::optional<Call> call = llvm::expectedToOptional(std::move(given));
+  std::optional<Target> target =
+      call ? llvm::expectedToOptional(call->getTarget()) : std::nullopt;
+  return target ? call->countSegments(*target) : 0;
+}
+
 SwaStatus swaAttention(const SwaAttentionOptions *options,
                        const SwaOperand *operands, size_t count, void *stream) {
   return runAndReport(Call::get(*options, {operands, count}), stream);
@@ -128,12 +136,7 @@ SwaStatus swaAttention(const SwaAttentionOptions *options,
 
 int64_t swaCountAttentionSegments(const SwaAttentionOptions *options,
                                   const SwaOperand *operands, size_t count) {
-  // The call itself will report what is wrong.
-  std::optional<Call> call =
-      llvm::expectedToOptional(Call::get(*options, {operands, count}));
-  std::optional<Target> target =
-      call ? llvm::expectedToOptional(call->getTarget()) : std::nullopt;
-  return target ? call->countSegments(*target) : 0;
+  return countBestSegments(Call::get(*options, {operands, count}));
 }
 
 SwaStatus swaAttentionBackward(const SwaAttentionOptions *options,
@@ -148,6 +151,13 @@ SwaStatus swaDecode(const SwaAttentionOptions *options,
                     void *stream) {
   return runAndReport(
       Call::get(*options, {operands, count}, Function::Decode, ring), stream);
+}
+
+int64_t swaCountDecodeSegments(const SwaAttentionOptions *options,
+                               const SwaOperand *operands, size_t count,
+                               bool ring) {
+  return countBestSegments(
+      Call::get(*options, {operands, count}, Function::Decode, ring));
 }
 
 int64_t swaCountSegments(const SwaAttentionOptions *options, int64_t capacity,

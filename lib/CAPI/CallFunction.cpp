@@ -31,8 +31,8 @@ bool Call::isStatic(const SwaOperand &operand, int dim) const {
   case Form::Lse:
     return dim == operand.value.rank - 2;
   case Form::Partials:
-    return dim >= (function == Function::Attention ? 2 : 3) ||
-           operand.role == SwaLogitSums ||
+    return dim >= operand.value.rank - 2 ||
+           (dim == 2 && function == Function::Attention) ||
            (dim == 2 && operand.role == SwaKeySums && !operands[SwaKAnchor]);
   case Form::PerSequence:
   case Form::Table:
@@ -63,15 +63,27 @@ std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
 
 int64_t Call::countSegments(const Target &target) const {
   const SwaOperand &q = *operands[SwaQ], &k = *operands[SwaK];
-  if (target.kind == Target::Kind::CPU || q.value.rank != 4 ||
-      k.value.rank != 4)
+  if (q.value.rank != 4 || k.value.rank != 4 || operands[SwaV]->value.rank != 4)
     return 0;
+  HeadMask<int64_t> mask = getWidestMask(options);
   int64_t kvHeads = limit(k.value.sizes[getHeadDim(k)]);
+  int64_t units = limit(limit(q.value.sizes[0]) * kvHeads);
+  int64_t rows = limit(getLength(SwaQ));
+  if (function == Function::Decode) {
+    int64_t capacity = ring ? kMaxPosition : min(countSlots(), kMaxPosition);
+    // Without scratch, these would take several sweeps over the keys.
+    bool lacksRegisters =
+        operands[SwaAncestors] || operands[SwaV]->value.sizes[3] > 128;
+    return lacksRegisters || spreadsSegments(mask, capacity, units)
+               ? mlir::swa::countSegments(mask, capacity, rows)
+               : 0;
+  }
+  if (target.kind == Target::Kind::CPU)
+    return 0;
   int64_t group = limit(q.value.sizes[getHeadDim(q)]) / kvHeads;
-  int64_t band = getBandKeys(getWidestMask(options));
-  return countSweepSegments(limit(limit(q.value.sizes[0]) * kvHeads),
-                            limit(limit(getLength(SwaQ)) * group),
-                            min(band, countSlots()), band);
+  int64_t band = getBandKeys(mask);
+  return countSweepSegments(units, limit(rows * group), min(band, countSlots()),
+                            band);
 }
 
 void Call::appendKind(const Target &target,

@@ -15,13 +15,14 @@ static FunctionRoles listRoles(Function function) {
                        SwaVAnchor, SwaKScale, SwaVScale, SwaPageTable},
                       {SwaQ, SwaK, SwaV, SwaOut}};
   if (function == Function::Attention) {
-    roles.all.append({SwaOut, SwaLse, SwaPartials});
+    roles.all.append({SwaOut, SwaLse, SwaPartials, SwaCounter});
     return roles;
   }
   if (function == Function::Backward) {
     roles.all.append({SwaOut, SwaLse, SwaDOut, SwaDLse, SwaDq, SwaDk, SwaDv,
                       SwaDSinkLogits, SwaDkAnchor, SwaDvAnchor, SwaRowStats,
-                      SwaKeySums, SwaLogitSums, SwaDqSums, SwaTurns});
+                      SwaKeySums, SwaLogitSums, SwaDqSums, SwaTurns,
+                      SwaBandSums, SwaCounter});
     roles.required.append({SwaLse, SwaDOut, SwaDq, SwaDk, SwaDv, SwaRowStats});
     return roles;
   }

@@ -25,7 +25,7 @@ enum class Form : uint8_t {
   PerHead,
   /// Integers, a row or a matrix for each sequence.
   Table,
-  /// Row-major, with static sizes from the fourth dimension on.
+  /// Row-major scratch.
   Partials,
 };
 
@@ -71,7 +71,9 @@ inline constexpr Role kRoles[SwaNumRoles] = {
     {"key_sums", Form::Partials},
     {"logit_sums", Form::Partials},
     {"dq_sums", Form::Rows},
-    {"turns", Form::Lse}};
+    {"turns", Form::Lse},
+    {"band_sums", Form::Partials},
+    {"counter", Form::Partials}};
 
 struct FunctionRoles {
   /// The op's operands in order, and those that are not optional.

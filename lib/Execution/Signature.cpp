@@ -113,7 +113,7 @@ void Signature::addRoles(Operation *op) {
     Dimension &dim = parameters[*number].dims[extent.dim];
     dim.name = extent.name;
     dim.excess = extent.excess;
-    dim.mayBeEmpty = extent.name != "chunks";
+    dim.mayBeEmpty = extent.name != "chunks" && extent.name != "parts";
     auto [source, isNew] =
         sources.try_emplace(extent.name, *number, extent.dim);
     if (!isNew)

@@ -191,13 +191,17 @@ static Semantics onCounter(ModelCall &call,
 }
 
 static Semantics model(LLVM::AtomicRMWOp op, ModelCall &call) {
-  if (op.getBinOp() != LLVM::AtomicBinOp::add)
+  if (op.getBinOp() != LLVM::AtomicBinOp::uinc_wrap)
     return {};
-  auto term = call.pass<uint32_t>(op.getVal());
+  auto last = call.pass<uint32_t>(op.getVal());
   auto old = call.receive<uint32_t>(op.getType());
   return onCounter(call, op.getPtr(), op.getType(), Direction::Write,
                    [=](Thread &thread, auto counter) {
-                     thread[old] = counter.fetch_add(thread[term]);
+                     uint32_t count = counter.load();
+                     while (!counter.compare_exchange_weak(
+                         count, count < thread[last] ? count + 1 : 0)) {
+                     }
+                     thread[old] = count;
                    });
 }
 

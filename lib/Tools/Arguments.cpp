@@ -207,7 +207,7 @@ int64_t ArgumentMaker::getDefaultSize(StringRef name) {
     return 2;
   if (name == "anchors")
     return 37;
-  if (name == "chunks")
+  if (name == "chunks" || name == "parts")
     return 3;
   if (name != "q_len" && name != "kv_len")
     return 256;

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from swa import _native
-from swa._options import UNBOUNDED, Options, is_integer, is_real, wrong_type
+from swa._options import Options, is_integer, is_real, wrong_type
 
 #: Arrays and scalars by the names of `_native.ROLES`. Absent ones are left out. The first is an
 #: array, on the device of the call.
@@ -25,6 +25,8 @@ _LISTS = dict.fromkeys(POSITIONS + _OFFSETS, "int64") | dict.fromkeys(
 Results = dict[str, tuple[tuple[int, ...], Any]]
 
 _MOST_PLANS = 1024
+#: Fewer rows take an H100 only a few rounds.
+_LEAST_DEALT_ROWS = 2**16
 
 
 class _Plan(NamedTuple):
@@ -141,23 +143,31 @@ class Backend(abc.ABC):
             results["lse"] = sizes, self.library.float32
         return results
 
-    def _list_partials(
+    def _list_scratch(
         self, entry: _native.Entry, options: Options, operands: Operands, results: Results
     ) -> Results:
-        """Scratch for segments of the keys. It is each call's own, so streams and graphs share
-        none."""
-        q, k, v, table = operands["q"], operands["k"], operands["v"], operands.get("page_table")
-        if not q.ndim == k.ndim == v.ndim == 4:
-            return {}
-        length, heads = (1, 2) if options.layout == "bshd" else (2, 1)
-        if entry == _native.ATTENTION:
-            segments = _native.count_attention_segments(options, self.pack_all(operands, results))
-        else:
-            slots = k.shape[length] * (1 if table is None else math.prod(table.shape[1:]))
-            capacity = UNBOUNDED if entry == _native.DECODE[True] else slots
-            segments = _native.count_segments(options, capacity, q.shape[length])
-        sizes = (q.shape[0], q.shape[length], segments, q.shape[heads], 8 + v.shape[3])
-        return {"partials": (sizes, self.library.float32)} if segments else {}
+        """Scratch is each call's own, so streams and graphs share none."""
+        if segments := _native.count_segments(entry, options, self.pack_all(operands, results)):
+            q, v = operands["q"], operands["v"]
+            length, heads = (1, 2) if options.layout == "bshd" else (2, 1)
+            sizes = (q.shape[0], q.shape[length], segments, q.shape[heads], 8 + v.shape[-1])
+            return {"partials": (sizes, self.library.float32)}
+        if entry == _native.ATTENTION and self.takes_counter(options, operands):
+            return {"counter": ((1,), self.library.int32)}
+        return {}
+
+    def is_on_hopper(self, array: Any) -> bool:
+        return False
+
+    def takes_counter(self, options: Options, operands: Operands) -> bool:
+        """Whether the work of a call is too irregular for fixed shares, and enough to deal out."""
+        q = operands["q"]
+        differs = (isinstance(operands.get(name), self.array_type) for name in POSITIONS + _OFFSETS)
+        return (
+            (any(differs) or options.chunk is not None or len(set(options.window)) > 1)
+            and math.prod(q.shape[:-1]) >= _LEAST_DEALT_ROWS
+            and self.is_on_hopper(q)
+        )
 
     def pack_all(self, operands: Operands, results: Results) -> list[bytes]:
         layouts = [
@@ -177,7 +187,7 @@ class Backend(abc.ABC):
     ) -> _Plan:
         results = {} if return_lse is None else self.list_results(options, operands, return_lse)
         if return_lse is not None:
-            results |= self._list_partials(entry, options, operands, results)
+            results |= self._list_scratch(entry, options, operands, results)
         launch = _native.bind(entry, options, self.pack_all(operands, results))
         allocators = [(n, self.get_allocator(operands["q"], *x)) for n, x in results.items()]
         first = next(iter(operands))

@@ -20,7 +20,7 @@ ROLES = {
             *("page_table", "positions", "committed", "ancestors", "partials"),
             *("k_cache", "v_cache"),
             *("d_out", "d_lse", "dq", "dk", "dv", "d_sink_logits", "dk_anchor", "dv_anchor"),
-            *("row_stats", "key_sums", "logit_sums", "dq_sums", "turns"),
+            *("row_stats", "key_sums", "logit_sums", "dq_sums", "turns", "band_sums", "counter"),
         )
     )
 }
@@ -64,10 +64,8 @@ class _Options(ctypes.Structure):
 FOLDER = Path(__file__).parent
 _library = ctypes.CDLL(str(FOLDER / "lib" / "libSWACompiler.so"))
 # The functions that `bind` calls declare no types: converting would double the cost of calling.
-_library.swaCountSegments.argtypes = (ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_library.swaCountSegments.restype = ctypes.c_int64
-_library.swaCountAttentionSegments.argtypes = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
 _library.swaCountAttentionSegments.restype = ctypes.c_int64
+_library.swaCountDecodeSegments.restype = ctypes.c_int64
 _library.swaExplainAttention.argtypes = (
     ctypes.c_void_p,
     ctypes.c_char_p,
@@ -166,19 +164,16 @@ def bind(entry: Entry, options: Options, layouts: list[bytes]) -> Launch:
     return launch
 
 
-@functools.lru_cache(maxsize=1024)
-def count_segments(options: Options, capacity: int, rows: int) -> int:
-    return int(_library.swaCountSegments(_pack_options(options), capacity, rows))
-
-
 def _without_addresses(layouts: list[bytes]) -> bytes:
     """Operands for a function that reads no array."""
     return b"".join(bytes(8) + layout for layout in layouts)
 
 
-def count_attention_segments(options: Options, layouts: list[bytes]) -> int:
-    operands = _without_addresses(layouts)
-    return int(_library.swaCountAttentionSegments(_pack_options(options), operands, len(layouts)))
+def count_segments(entry: Entry, options: Options, layouts: list[bytes]) -> int:
+    """Of the `partials` with which a call of attention or decoding is quickest."""
+    count = getattr(_library, entry[0].replace("swa", "swaCount") + "Segments")
+    operands = _without_addresses(layouts), ctypes.c_size_t(len(layouts))
+    return int(count(_pack_options(options), *operands, *entry[1:]))
 
 
 def explain(options: Options, layouts: list[bytes], target: str) -> Any:

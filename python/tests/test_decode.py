@@ -3,6 +3,7 @@
 import os
 import random
 from pathlib import Path
+from unittest import mock
 
 import caches
 import pytest
@@ -10,6 +11,8 @@ import torch
 from reference import assert_right
 
 import swa
+from swa.pytorch import BACKEND
+
 
 #: Each is swept in one go, but for those named wide, which are cut into segments.
 MASKS = {
@@ -35,6 +38,15 @@ def decode(q, cache, positions, **options):
 def assert_same_bits(left, right):
     for x, y in zip(left, right, strict=True):
         assert torch.equal(x.contiguous().view(torch.uint8), y.contiguous().view(torch.uint8))
+
+
+def decode_both_ways(*arguments, **options):
+    """Also as a large batch would be: without scratch, by points that merge their own segments."""
+    results = decode(*arguments, **options)
+    with mock.patch.multiple(BACKEND, _plans={}, _list_scratch=lambda *_: {}):
+        merged = decode(*arguments, **options)
+    assert_same_bits(*([x.nan_to_num(7) for x in way] for way in (results, merged)))
+    return results
 
 
 def pick(results, sequence, row):
@@ -67,7 +79,25 @@ def check_rows(results, q, k, v, positions, **options):
 def test_rows_anywhere(any_device, options):
     q, k, v = make(any_device, 2, 3, 1900)
     positions = [[1897, 1898, 1899], [1, 1800, 300]]
-    check_rows(decode(q, caches.dense(k, v), positions, **options), q, k, v, positions, **options)
+    results = decode_both_ways(q, caches.dense(k, v), positions, **options)
+    check_rows(results, q, k, v, positions, **options)
+
+
+def test_a_large_batch_has_the_bits_of_its_sequences(any_device):
+    q, k, v = make(any_device, 28, 1, 900, dim=32)
+    positions = [[index**3 % 900] for index in range(28)]
+    results = decode(q, (k, v, {}), positions, window=700)
+    for sequence in 0, 9, 26:
+        check_row(results, q, k, v, sequence, 0, range(positions[sequence][0] + 1), window=700)
+
+
+def test_rows_far_apart_on_a_ring(any_device):
+    q, k, v = make(any_device, 1, 2, 720)
+    options = {"window": 700, "sink_tokens": 2}
+    ring = k, v, {"ring": True}
+    together = decode_both_ways(q, ring, [[10**8, 600]], **options)
+    assert_same_bits(pick(together, 0, 0), decode(q[:, :1], ring, [[10**8]], **options))
+    check_row(together, q, k, v, 0, 1, range(601), **options)
 
 
 @pytest.mark.parametrize("mask", ["window", "wide window"])
@@ -98,7 +128,7 @@ def test_tree_nodes_have_the_bits_of_their_chains(any_device, mask):
     positions, tree, paths = caches.tree(parents, committed, any_device)
     # Another branch's NaN is not seen.
     v[0, committed[0] + 3] = k[1, committed[1] + 3] = torch.nan
-    results = decode(q, caches.paged(k, v, 16), positions, tree=tree, **MASKS[mask])
+    results = decode_both_ways(q, caches.paged(k, v, 16), positions, tree=tree, **MASKS[mask])
     for sequence, count in enumerate(committed):
         for row, path in enumerate(paths):
             if row != 3:
@@ -112,7 +142,7 @@ def test_anchors_left_padding_and_padding_rows(any_device, mask):
     options = MASKS[mask] | {"anchors": make(any_device, 2, 1, 70)[1:], "kv_first": [7, 130]}
     k[0, :7] = v[1, :130] = torch.nan
     positions = [[1699, -1], [200, 201]]
-    out, lse = decode(q, caches.dense(k, v), positions, **options)
+    out, lse = decode_both_ways(q, caches.dense(k, v), positions, **options)
     check_rows((out, lse), q, k, v, positions, **options)
     assert not out[0, 1].any()
     assert lse[0, :, 1].isneginf().all()
@@ -132,7 +162,7 @@ def test_a_batch_of_short_long_and_absent_sequences(any_device):
 def test_segments_are_weighed_exactly_under_huge_scores(any_device):
     q, k, v = make(any_device, 1, 1, 600, dtype=torch.bfloat16)
     q[:], k[:], v[:, :512] = 512, 256, 1
-    out, _ = decode(q, (k, v, {}), [[599]])
+    out, _ = decode_both_ways(q, (k, v, {}), [[599]])
     mean = v.float().mean(1, keepdim=True).repeat_interleave(2, 2)
     torch.testing.assert_close(out.float(), mean, rtol=2**-8, atol=0)
 
@@ -158,7 +188,7 @@ def test_a_fault_makes_only_its_row_nan(any_device, mask, fault):
         "ancestor": (tree[1], (0, 1, 1), 96),
     }[fault]
     array[index] = value
-    results = decode(q, cache, positions, tree=tree, **MASKS[mask])
+    results = decode_both_ways(q, cache, positions, tree=tree, **MASKS[mask])
     assert_same_bits(pick(results, 0, 0), pick(expected, 0, 0))
     assert all(x.isnan().all() for x in pick(results, 0, 1))
 
@@ -191,7 +221,7 @@ def test_drawn_calls(any_device, seed):
     is_tree = draw.random() < 0.5
     parents = [draw.randrange(-1, node) if is_tree else node - 1 for node in range(rows)]
     positions, tree, paths = caches.tree(parents, committed, any_device)
-    results = decode(q, cache, positions, tree=tree if is_tree else None, **options)
+    results = decode_both_ways(q, cache, positions, tree=tree if is_tree else None, **options)
     for sequence, count in enumerate(committed):
         for row in {0, rows - 1}:
             keys = [*range(count), *(count + node for node in paths[row])]

@@ -8,6 +8,7 @@
 // RUN: %{assemble} %s --entry=dim64 | %{check}
 // RUN: %{assemble} %s --entry=dim256 | %{check}
 // RUN: %{assemble} %s --entry=ordered | %{check}
+// RUN: %{assemble} %s --entry=drawn_parts | %{check}
 
 // CHECK-COUNT-2: {{ }}0 bytes spill stores, 0 bytes spill loads
 
@@ -52,5 +53,16 @@ func.func @ordered(%q: !q128, %k: !kv128, %v: !kv128, %out: !q128, %lse: !lse128
       ins(%q, %k, %v : !q128, !kv128, !kv128) forward(%out, %lse : !q128, !lse128)
       d_out(%d_out : !q128) outs(%dq, %dk, %dv : !q128, !kv128, !kv128)
       row_stats(%stats : !stats128) dq_sums(%sums, %turns : !sums128, !turns)
+  return
+}
+
+func.func @drawn_parts(%q: !q128, %k: !kv128, %v: !kv128, %out: !q128, %lse: !lse128,
+    %d_out: !q128, %dq: !q128, %dk: !kv128, %dv: !kv128, %stats: !stats128,
+    %sums: memref<?x?x?x16x128xf32>, %counter: memref<1xi32>) {
+  swa.attention_backward #swa.mask<causal>
+      ins(%q, %k, %v : !q128, !kv128, !kv128) forward(%out, %lse : !q128, !lse128)
+      d_out(%d_out : !q128) outs(%dq, %dk, %dv : !q128, !kv128, !kv128)
+      row_stats(%stats : !stats128) band_sums(%sums : memref<?x?x?x16x128xf32>)
+      counter(%counter : memref<1xi32>)
   return
 }

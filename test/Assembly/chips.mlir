@@ -12,8 +12,8 @@
 // RUN: %{assemble} %S/decode.mlir large_fp8_heads | %{check}
 // RUN: %{assemble} %s f32 | %{check}
 
-// A tree holds its sums twice, and spills a few scalars outside its sweeps.
-// RUN: %{assemble} %S/decode.mlir tree | FileCheck %s --implicit-check-not='{{[0-9]{3} bytes spill}}'
+// These hold their sums twice, and spill a few registers.
+// RUN: %{assemble} %S/decode.mlir tree merging | FileCheck %s --implicit-check-not='{{[0-9]{3} bytes spill}}'
 
 // CHECK: sm_80: 0 bytes spill stores
 // CHECK: sm_86: 0 bytes spill stores

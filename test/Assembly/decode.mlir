@@ -7,6 +7,7 @@
 // RUN: %{assemble} %{examples}/decode.mlir | %{check}
 // RUN: %{assemble} %s --entry=tree | %{check}
 // RUN: %{assemble} %s --entry=large_fp8_heads | %{check}
+// RUN: %{assemble} %s --entry=merging | %{check}
 // CHECK: 0 bytes spill stores
 
 !q = memref<?x?x32x128xbf16>
@@ -24,9 +25,15 @@ func.func @tree(%q: !q, %k: !kv, %v: !kv, %at: !table, %done: !table,
 !large = memref<?x?x16x256xbf16>
 !fp8 = memref<?x?x8x256xf8E4M3FN>
 func.func @large_fp8_heads(%q: !large, %k: !fp8, %v: !fp8, %at: !table,
-    %out: !large) {
+    %out: !large, %scratch: memref<?x?x?x16x264xf32>) {
   swa.decode #swa.mask<causal, window = 1024>
       ins(%q, %k, %v : !large, !fp8, !fp8) positions(%at : !table) ring
-      outs(%out : !large)
+      outs(%out : !large) partials(%scratch : memref<?x?x?x16x264xf32>)
+  return
+}
+
+func.func @merging(%q: !q, %k: !kv, %v: !kv, %at: !table, %out: !q) {
+  swa.decode #swa.mask<causal, window = 1024, sink_tokens = 4>
+      ins(%q, %k, %v : !q, !kv, !kv) positions(%at : !table) outs(%out : !q)
   return
 }

@@ -2,7 +2,8 @@
 // costs much of its speed, and `ptxas` lets both pass with status 0.
 
 // DEFINE: %{assemble} = swa-compile %s --chip=sm_90a --emit=cubin -v -o %t 2>&1
-// DEFINE: %{check} = FileCheck %s --implicit-check-not=C75 --implicit-check-not=spill
+// DEFINE: %{check} = FileCheck %s --implicit-check-not=C75 \
+// DEFINE:   --implicit-check-not='{{[1-9][0-9]*}} bytes spill'
 
 // RUN: %{assemble} --entry=wide_window | %{check}
 // RUN: %{assemble} --entry=narrow_window | %{check}
@@ -99,11 +100,12 @@ func.func @anchors(%q: !bf16_16x128, %k: !bf16_16x128, %v: !bf16_16x128, %out: !
 }
 
 func.func @packed_softcap(%q: !packed_bf16_16x128, %k: !packed_bf16_8x128, %v: !packed_bf16_8x128, %out: !packed_bf16_16x128,
-    %offsets: memref<?xi32>, %lse: memref<16x?xf32>) {
+    %offsets: memref<?xi32>, %lse: memref<16x?xf32>, %counter: memref<1xi32>) {
   swa.attention #swa.mask<causal, window = 4096>
       ins(%q, %k, %v : !packed_bf16_16x128, !packed_bf16_8x128, !packed_bf16_8x128)
       cu_seqlens(%offsets, %offsets : memref<?xi32>, memref<?xi32>)
-      outs(%out : !packed_bf16_16x128) lse(%lse : memref<16x?xf32>) {softcap = 50.0}
+      outs(%out : !packed_bf16_16x128) lse(%lse : memref<16x?xf32>)
+      counter(%counter : memref<1xi32>) {softcap = 50.0}
   return
 }
 

@@ -14,9 +14,9 @@ func.func @exp2(%x: vector<4xf32>) -> vector<4xf32> {
   return %0 : vector<4xf32>
 }
 
-// CHECK-LABEL: func.func @scalar_exp2_stays
-// CHECK: math.exp2 %{{.+}} : f32
-func.func @scalar_exp2_stays(%x: f32) -> f32 {
+// CHECK-LABEL: func.func @scalar_exp2
+// CHECK-COUNT-5: vector.fma {{.+}} : vector<1xf32>
+func.func @scalar_exp2(%x: f32) -> f32 {
   %0 = math.exp2 %x : f32
   return %0 : f32
 }

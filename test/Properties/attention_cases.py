@@ -257,6 +257,11 @@ def draw_attention(draw, chip, gradients=False):
         segments = draw.pick("segments", [2, 1, 3, 16])
         function.add("partials", f"memref<?x?x{segments}x{q_heads}x{8 + v_dim}xf32>")
         clauses.append(function.clause("partials"))
+    counter = []
+    if draw.flag("counter", 0.3):
+        function.add("counter", "memref<1xi32>")
+        counter = [function.clause("counter")]
+    clauses += counter
 
     if gradients:
         add_rows("d_out", element, q_len, q_heads, v_dim)
@@ -291,6 +296,12 @@ def draw_attention(draw, chip, gradients=False):
             add_rows("dq_sums", "f32", q_len, q_heads, dim)
             function.add("turns", f"memref<?x{q_heads}x?xi32>")
             backward.append(function.clause("dq_sums", "dq_sums", "turns"))
+        if draw.flag("band_sums", 0.3):
+            shape = f"{'?x' * (2 if is_packed else 3)}{2 * kv_heads}x{max(dim, v_dim)}"
+            function.add("band_sums", f"memref<{shape}xf32>")
+            sizes += f",parts={draw.pick('parts', [2, 1, 3, 16])}"
+            backward.append(function.clause("band_sums"))
+        backward += counter
 
     attributes = []
     scale = dim**-0.5

@@ -67,6 +67,8 @@ typedef enum SwaRole {
   SwaLogitSums,
   SwaDqSums,
   SwaTurns,
+  SwaBandSums,
+  SwaCounter,
   SwaNumRoles,
 } SwaRole;
 
@@ -127,8 +129,13 @@ SwaStatus swaDecode(const SwaAttentionOptions *options,
                     const SwaOperand *operands, size_t count, bool ring,
                     void *stream);
 
-/* The `segments` of the `partials` that `swaDecode` needs for `rows` rows at
- * positions below `capacity`; 0 if it takes no such operand. */
+/* Like `swaCountAttentionSegments`, for that call. */
+int64_t swaCountDecodeSegments(const SwaAttentionOptions *options,
+                               const SwaOperand *operands, size_t count,
+                               bool ring);
+
+/* The fewest `segments` that a decoding step's `partials` may have, for `rows`
+ * rows at positions below `capacity`; 0 if it takes no such operand. */
 int64_t swaCountSegments(const SwaAttentionOptions *options, int64_t capacity,
                          int64_t rows);
 

@@ -28,16 +28,11 @@ static Expr reinterpret(ImplicitLocOpBuilder &b, Expr value, Type element) {
 }
 
 /// 2^x is 2^n times a polynomial in x - n, for n = floor(x).
-static LogicalResult expandExp2(math::Exp2Op op, PatternRewriter &rewriter) {
-  auto type = dyn_cast<VectorType>(op.getType());
-  if (!type || !type.getElementType().isF32())
-    return rewriter.notifyMatchFailure(op, "not a vector of f32");
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+static Expr buildExp2(ImplicitLocOpBuilder &b, Expr x) {
   constexpr int kMantissaBits = 23, kBias = 127;
 
   // These limits give n the exponents of zero and of infinity. NaN fails both
   // comparisons, and reaches the result through the polynomial.
-  Expr x(b, op.getOperand());
   x = select(x < -kBias, -kBias, x);
   x = select(kBias + 1 < x, kBias + 1, x);
   Expr n = Expr::apply<math::FloorOp>(x);
@@ -54,7 +49,22 @@ static LogicalResult expandExp2(math::Exp2Op op, PatternRewriter &rewriter) {
   Expr exponent =
       reinterpret(b, n + ((1 << kMantissaBits) + kBias), b.getI32Type());
   Expr power = reinterpret(b, exponent << kMantissaBits, b.getF32Type());
-  rewriter.replaceOp(op, (polynomial * power).get());
+  return polynomial * power;
+}
+
+static LogicalResult expandExp2(math::Exp2Op op, PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isF32())
+    return rewriter.notifyMatchFailure(op, "not of f32");
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  // Decoding counts on a scalar getting the bits of a vector's element.
+  if (op.getType().isF32()) {
+    Value lane = vector::BroadcastOp::create(
+        b, VectorType::get(1, op.getType()), op.getOperand());
+    rewriter.replaceOpWithNewOp<vector::ExtractOp>(
+        op, buildExp2(b, {b, lane}).get(), 0);
+  } else {
+    rewriter.replaceOp(op, buildExp2(b, {b, op.getOperand()}).get());
+  }
   return success();
 }
 

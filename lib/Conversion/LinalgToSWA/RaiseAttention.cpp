@@ -199,7 +199,7 @@ static void replace(Value result, const AttentionMatch &match,
   Value none;
   Value out = AttentionOp::create(
                   b, init.getType(), q, k, v, qStart, none, none, none, none,
-                  none, none, none, none, none, none, init, none, none,
+                  none, none, none, none, none, none, init, none, none, none,
                   fitted.mask, Layout::BHSD, b.getF64FloatAttr(match.scale),
                   match.softcap ? b.getF64FloatAttr(*match.softcap) : nullptr,
                   /*expected_queries=*/nullptr, /*schedule=*/nullptr)

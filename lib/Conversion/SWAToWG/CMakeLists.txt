@@ -3,6 +3,7 @@ swa_add_component(SWAToWG
   Consumer.cpp
   IdleMembers.cpp
   OutlineGrids.cpp
+  PointLoops.cpp
   Prefetcher.cpp
   Producer.cpp
   RingPlan.cpp

@@ -17,14 +17,10 @@ using namespace mlir;
 using namespace mlir::swa;
 
 static bool holdsTiles(Operation &root) {
-  return root
-      .walk([](Operation *op) {
-        return llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) &&
-                       !isPure(op)
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return containsAny(root, [](Operation *op) {
+    return llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) &&
+           !isPure(op);
+  });
 }
 
 /// The stores of `grid`, if they are all that it writes and lie in one block.

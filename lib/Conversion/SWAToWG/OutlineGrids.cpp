@@ -47,8 +47,8 @@ static std::string getKernelName(GridOp grid) {
 
 static void outline(GridOp grid, SymbolTable &kernels) {
   Captures captures;
-  for (Value size : grid.getSizes())
-    captures.add(size);
+  for (Value operand : grid.getOperands())
+    captures.add(operand);
   visitUsedValuesDefinedAbove(
       grid->getRegions(), [&](OpOperand *use) { captures.add(use->get()); });
   ValueRange arguments = captures.arguments.getArrayRef();

@@ -252,10 +252,8 @@ static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
       return op->emitOpError()
              << "has a turn that depends on the member; expected "
              << "one for the whole team";
-    if (plan.turns && plan.turns != sum.getTurns())
-      return op->emitOpError()
-             << "expected the same 'turns' throughout the grid";
-    plan.turns = sum.getTurns();
+    if (!plan.counter)
+      return op->emitOpError() << "expected its grid to have a 'counter'";
     plan.drains.push_back(
         {op, createRing(tile, 1, /*joint=*/false), nullptr, nullptr});
     return success();
@@ -291,6 +289,8 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
     multipliesF32 |= dot.getRhs().getType().getElementType().isF32();
   });
   plan.isHopper = chip.isHopper() && plan.hasProducers && !multipliesF32;
+  if (plan.isHopper)
+    plan.counter = grid.getCounter();
   auto wantsBuffer = [&](Operation *op) {
     auto load = dyn_cast<LoadOp>(op);
     if (!load || !needsNoBuffer(load))
@@ -317,8 +317,7 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
   };
   // Finding and widening rows is more work than one warp has time for, so keys
   // and values then have a ring each.
-  bool findsRows = grid.walk([](LoadRowsOp) { return WalkResult::interrupt(); })
-                       .wasInterrupted();
+  bool findsRows = contains<LoadRowsOp>(grid);
   // A shared ring's buffers grow to its tallest tile.
   DenseMap<std::tuple<int64_t, Type, int>, wg::RingOp> sharedRings;
   auto getSharedRing = [&](ShapedType tile, int64_t stages, bool isKeys) {

@@ -12,6 +12,7 @@
 
 #include "swa/Dialect/SWA/Utils/Chip.h"
 #include "swa/Dialect/SWA/Utils/Expr.h"
+#include "swa/Dialect/SWA/Utils/Walk.h"
 #include "swa/Dialect/WG/IR/WG.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -68,8 +69,8 @@ struct RingPlan {
   SmallVector<Fill> fills;
   SmallVector<Drain> drains;
   SmallVector<Exchange> exchanges;
-  /// The array whose first element counts the points, if they are drawn.
-  Value turns;
+  /// The grid's counter, if its points are drawn.
+  Value counter;
   /// Whether a point needs all members in one block.
   bool isJoint = false;
   /// The ops whose scalars differ from member to member.
@@ -90,6 +91,13 @@ struct RoleCopy {
     return equal((Expr(b, workers) >> Expr(b, member)) & 1, 1);
   }
 };
+
+/// Copies the body of `grid` into a loop over a fixed share of its points.
+RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
+                      const RingPlan &plan, Value member);
+/// The same with points from the plan's counter, which one role `draws`.
+RoleCopy copyIntoDrawingLoop(ImplicitLocOpBuilder &b, GridOp grid,
+                             const RingPlan &plan, Value member, bool draws);
 
 /// The rows of a joint ring's `buffer` that `member` writes.
 inline Value getOwnRows(ImplicitLocOpBuilder &b, Value buffer, Value member) {

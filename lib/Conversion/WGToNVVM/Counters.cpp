@@ -17,24 +17,60 @@ static void fenceCopyEngine(ImplicitLocOpBuilder &b) {
                              NVVM::SharedSpaceAttr());
 }
 
+void swa::buildDrawSetup(ImplicitLocOpBuilder &b, Kernel &kernel) {
+  const std::optional<DrawQueue> &queue = kernel.getDrawQueue();
+  if (!queue)
+    return;
+  Expr thread = kernel.getThread(b);
+  buildIf(b, thread < DrawQueue::kSlots, [&] {
+    Expr slot =
+        kernel.getAddress(b, thread * DrawQueue::kSlotBytes + queue->offset);
+    initializeBarrier(b, slot + DrawQueue::kDrawn, 1);
+    initializeBarrier(b, slot + DrawQueue::kRead, kernel.getRoleWarps());
+  });
+}
+
+namespace {
+/// The slot of the next number that a role reads.
+struct DrawSlot {
+  explicit DrawSlot(const Lowering &l)
+      : queue(*l.kernel.getDrawQueue()),
+        count(l.b, LLVM::LoadOp::create(l.b, l.b.getI32Type(), queue.count)),
+        address(l.kernel.getAddress(
+            l.b,
+            count % DrawQueue::kSlots * DrawQueue::kSlotBytes + queue.offset)),
+        phase(count / DrawQueue::kSlots % 2) {}
+
+  const DrawQueue &queue;
+  Expr count, address, phase;
+};
+} // namespace
+
 static Replacement lowerDraw(const Lowering &l, wg::DrawOp op) {
   ImplicitLocOpBuilder &b = l.b;
-  Kernel &kernel = l.kernel;
-  Value slot = Kernel::toPointer(b, kernel.getAddress(b, kernel.getDrawSlot()));
-  auto meet = [&] {
-    syncAt(b, getI32(b, kernel.getRolesBarrier()), kernel.getRoleThreads());
-  };
-
-  buildIf(b, equal(kernel.getThread(b), 0), [&] {
+  DrawSlot slot(l);
+  waitForPhase(b, slot.address + DrawQueue::kRead, slot.phase ^ 1);
+  buildInOneLane(b, [&] {
     Value number = LLVM::AtomicRMWOp::create(
-        b, LLVM::AtomicBinOp::add, kernel.getPointer(op.getCounters()),
-        getI32(b, 1), AtomicOrdering::monotonic, kScope, kCounterBytes);
-    LLVM::StoreOp::create(b, number, slot);
+        b, LLVM::AtomicBinOp::uinc_wrap, l.kernel.getPointer(op.getCounter()),
+        l.get(op.getLast()), AtomicOrdering::monotonic, kScope, kCounterBytes);
+    LLVM::StoreOp::create(
+        b, number, Kernel::toPointer(b, slot.address + DrawQueue::kNumber));
   });
-  meet();
-  Expr number(b, LLVM::LoadOp::create(b, b.getI32Type(), slot));
-  // The next draw must not overwrite the slot before all have read it.
-  meet();
+  arrive(b, slot.address + DrawQueue::kDrawn);
+  return {};
+}
+
+static Replacement lowerReadDraw(const Lowering &l, wg::ReadDrawOp) {
+  ImplicitLocOpBuilder &b = l.b;
+  DrawSlot slot(l);
+  LLVM::StoreOp::create(b, slot.count + 1, slot.queue.count);
+  waitForPhase(b, slot.address + DrawQueue::kDrawn, slot.phase);
+  Expr number(b, LLVM::LoadOp::create(
+                     b, b.getI32Type(),
+                     Kernel::toPointer(b, slot.address + DrawQueue::kNumber)));
+  syncWarp(b);
+  arrive(b, slot.address + DrawQueue::kRead);
   // The shuffle shows ptxas that all lanes have the same number.
   return {shuffle(b, NVVM::ShflKind::idx, number, 0)};
 }
@@ -77,5 +113,5 @@ static Replacement lowerSignal(const Lowering &l, wg::SignalOp op) {
 }
 
 void swa::addCounterPatterns(KernelPatterns &patterns) {
-  patterns.add(lowerDraw, lowerWaitFor, lowerSignal);
+  patterns.add(lowerDraw, lowerReadDraw, lowerWaitFor, lowerSignal);
 }

@@ -5,6 +5,7 @@
 
 #include "swa/Conversion/GPU/Passes.h"
 #include "swa/Dialect/NVX/IR/NVX.h"
+#include "swa/Dialect/SWA/Utils/Walk.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -54,13 +55,9 @@ static bool hasPlainReductions(scf::ParallelOp loop) {
            std::ranges::is_permutation(llvm::to_vector(op->getOperands()),
                                        SmallVector<Value>(body.getArguments()));
   };
-  auto writes = [](Operation *op) {
-    return isa<memref::StoreOp, StoreOp>(op) ? WalkResult::interrupt()
-                                             : WalkResult::advance();
-  };
   return loop.getNumResults() == 0 ||
          (llvm::all_of(loop.getBody()->back().getRegions(), isPlain) &&
-          !loop.walk(writes).wasInterrupted());
+          !contains<memref::StoreOp, StoreOp>(loop));
 }
 
 static LogicalResult checkOp(Operation *op, bool isAmpere) {
@@ -94,8 +91,8 @@ static LogicalResult checkOp(Operation *op, bool isAmpere) {
   auto store = dyn_cast<wg::StoreOp>(op);
   auto mma = dyn_cast<wg::MmaOp>(op);
   if (isAmpere &&
-      (isa<wg::SignalOp, wg::WaitForOp>(op) || (store && store.getAdd()) ||
-       (mma && mma.getTransposedLhs())))
+      (isa<wg::DrawOp, wg::ReadDrawOp, wg::SignalOp, wg::WaitForOp>(op) ||
+       (store && store.getAdd()) || (mma && mma.getTransposedLhs())))
     return op->emitOpError() << "needs the Hopper lowering in this form";
   if (auto slice = dyn_cast<SliceOp>(op);
       slice && (!slice.getColumns() || !getConstantIntValue(slice.getIndex())))
@@ -131,13 +128,10 @@ static LogicalResult checkRegisters(wg::RolesOp roles, const Chip &chip) {
 }
 
 static bool multipliesF32(Operation *func) {
-  return func
-      ->walk([](wg::MmaOp mma) {
-        return mma.getRhs().getType().getTile().getElementType().isF32()
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return containsAny(*func, [](Operation *op) {
+    auto mma = dyn_cast<wg::MmaOp>(op);
+    return mma && mma.getRhs().getType().getTile().getElementType().isF32();
+  });
 }
 
 static bool takesAmpereLowering(gpu::GPUFuncOp func, const Chip &chip) {
@@ -176,10 +170,7 @@ static void moveHere(ImplicitLocOpBuilder &b, Region &role) {
 
 static void buildConsumers(ImplicitLocOpBuilder &b, Kernel &kernel,
                            wg::RolesOp roles, ArrayRef<wg::RingOp> rings) {
-  bool takesTurns =
-      roles.getConsumer()
-          .walk([](wg::TakeTurnOp) { return WalkResult::interrupt(); })
-          .wasInterrupted();
+  bool takesTurns = contains<wg::TakeTurnOp>(roles.getConsumer());
   auto inMember = [&](int64_t member, auto op) {
     if (takesTurns)
       buildIf(b, equal(kernel.getMember(b), member),
@@ -216,10 +207,7 @@ static void buildRoles(ImplicitLocOpBuilder &b, Kernel &kernel,
   // two consumers can spare.
   constexpr int64_t kRegisterStep = 8;
   if (team == 2 && helpers == 1 &&
-      roles.getProducers()
-          .front()
-          .walk([](scf::ParallelOp) { return WalkResult::interrupt(); })
-          .wasInterrupted())
+      contains<scf::ParallelOp>(roles.getProducers().front()))
     registers = {registers.producer + team * kRegisterStep,
                  registers.consumer - kRegisterStep};
   // A single consumer warpgroup may start with all that a thread can have.
@@ -414,6 +402,7 @@ static FailureOr<wg::PlanAttr> distribute(gpu::GPUFuncOp source,
 
   b.setInsertionPoint(*roles);
   buildOverlap(b, *roles, overlap);
+  buildDrawSetup(b, kernel);
   buildRingSetup(b, kernel, rings);
   Operation *setupEnd = NVVM::Barrier0Op::create(b);
   buildRoles(b, kernel, chip, *roles, rings);

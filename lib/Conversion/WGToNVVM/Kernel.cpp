@@ -2,6 +2,8 @@
 
 #include "Kernel.h"
 
+#include "swa/Dialect/SWA/Utils/Walk.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -24,9 +26,8 @@ Kernel::Kernel(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp func,
       (isAlone || roles.getProducers().empty() ? team
                                                : team + roles.countHelpers()) *
       kWarpgroupThreads;
-  roleThreads = team * kWarpgroupThreads + (std::ssize(roles.getProducers()) +
-                                            (roles.getWidener() ? 3 : 0)) *
-                                               kWarpThreads;
+  roleWarps = 4 * team + std::ssize(roles.getProducers()) +
+              (roles.getWidener() ? 3 : 0);
   Type i32 = b.getI32Type();
   thread = NVVM::ThreadIdXOp::create(b, i32);
   // The shuffle shows ptxas that the warp's number is the same in all lanes,
@@ -187,9 +188,10 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
                  Ring::kBarrierBytes);
     ring.ownBarrier = allocate(Ring::kBarrierBytes, Ring::kBarrierBytes);
   }
-  if (roles.walk([](wg::DrawOp) { return WalkResult::interrupt(); })
-          .wasInterrupted())
-    drawSlot = allocate(sizeof(int32_t), sizeof(int32_t));
+  if (contains<wg::DrawOp, wg::ReadDrawOp>(roles))
+    drawQueue = {allocate(DrawQueue::kSlots * DrawQueue::kSlotBytes,
+                          Ring::kBarrierBytes),
+                 createVariable()};
 }
 
 Crew Kernel::getCrew(ImplicitLocOpBuilder &b, Value buffer) const {
@@ -283,6 +285,12 @@ void swa::zeroChunk(ImplicitLocOpBuilder &b, Expr address) {
   LLVM::StoreOp::create(
       b, Expr::constant(b, VectorType::get(4, b.getI32Type()), 0),
       Kernel::toPointer(b, address), kChunkBytes);
+}
+
+void swa::initializeBarrier(ImplicitLocOpBuilder &b, Expr barrier,
+                            int64_t arrivals) {
+  NVVM::MBarrierInitOp::create(b, Kernel::toPointer(b, barrier),
+                               getI32(b, arrivals), Value());
 }
 
 void swa::arrive(ImplicitLocOpBuilder &b, Expr barrier) {

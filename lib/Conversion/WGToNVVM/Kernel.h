@@ -33,6 +33,18 @@ struct Ring {
   Value ownPhase;
 };
 
+/// The queue through which the numbers of `wg.draw` reach all roles.
+struct DrawQueue {
+  /// Enough for a producer that runs some short points ahead of the storer.
+  static constexpr int64_t kSlots = 4;
+  /// A slot holds two barriers and a number, at these offsets.
+  static constexpr int64_t kDrawn = 0, kRead = 8, kNumber = 16, kSlotBytes = 24;
+
+  int64_t offset;
+  /// A thread-local variable: how many numbers the role has read.
+  Value count;
+};
+
 /// The place of a role in a ring's cycle, and how many buffers it moves on by.
 struct Seat {
   int64_t index, step;
@@ -90,10 +102,10 @@ public:
   /// Named barriers: one for each warpgroup alone, and one for its turn.
   Expr getWarpgroupBarrier(Expr member) const { return member + 1; }
   Expr getTurnBarrier(Expr member) const { return member + (1 + team); }
-  /// One for all consumers, and one for the threads of all roles.
+  /// One for all consumers.
   int64_t getTeamBarrier() const { return 1 + 2 * team; }
-  int64_t getRolesBarrier() const { return 2 + 2 * team; }
-  int64_t getRoleThreads() const { return roleThreads; }
+  /// The warps that have a role.
+  int64_t getRoleWarps() const { return roleWarps; }
 
   //===--- Parameters, added on first use ---------------------------------===//
 
@@ -123,8 +135,7 @@ public:
   /// Of the result of a `wg.acquire`.
   Crew getCrew(ImplicitLocOpBuilder &b, Value buffer) const;
   int64_t getSharedBytes() const { return sharedBytes; }
-  /// The offset of the word through which a `wg.draw` reaches all roles.
-  int64_t getDrawSlot() const { return drawSlot; }
+  const std::optional<DrawQueue> &getDrawQueue() const { return drawQueue; }
 
   /// The 32-bit address of an offset, and such an address as a pointer.
   Expr getAddress(ImplicitLocOpBuilder &b, Expr offset) const;
@@ -140,14 +151,15 @@ private:
 
   LLVM::LLVMFuncOp func;
   bool ampere;
-  int64_t team, threads, roleThreads;
+  int64_t team, threads, roleWarps;
   Value thread, warp, member, sharedBase;
   SmallVector<wg::ParameterAttr> parameters;
   DenseMap<wg::ParameterAttr, Value> parameterValues;
   SmallVector<Value> tensorMaps;
   DenseMap<Value, Ring> rings;
   DenseMap<Operation *, Seat> seats;
-  int64_t sharedBytes = 0, drawSlot = 0;
+  std::optional<DrawQueue> drawQueue;
+  int64_t sharedBytes = 0;
 };
 
 //===----------------------------------------------------------------------===//
@@ -176,6 +188,7 @@ Expr shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,
 void fenceAsyncProxy(ImplicitLocOpBuilder &b);
 /// Writes 16 zero bytes to shared memory.
 void zeroChunk(ImplicitLocOpBuilder &b, Expr address);
+void initializeBarrier(ImplicitLocOpBuilder &b, Expr barrier, int64_t arrivals);
 /// One lane arrives for the warp.
 void arrive(ImplicitLocOpBuilder &b, Expr barrier);
 void waitForPhase(ImplicitLocOpBuilder &b, Expr barrier, Expr phase);
@@ -363,6 +376,9 @@ void expandForAmpere(LLVM::LLVMFuncOp func, const Kernel &kernel,
 /// that then meet at a barrier.
 void buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
                     ArrayRef<wg::RingOp> rings);
+
+/// Likewise for the kernel's `DrawQueue`, if it has one.
+void buildDrawSetup(ImplicitLocOpBuilder &b, Kernel &kernel);
 
 /// Starts the consumers at their first buffer of each dealt ring.
 void buildFirstDeal(ImplicitLocOpBuilder &b, Kernel &kernel,

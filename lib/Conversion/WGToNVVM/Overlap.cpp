@@ -2,6 +2,8 @@
 
 #include "Overlap.h"
 
+#include "swa/Dialect/SWA/Utils/Walk.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -9,14 +11,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 using NVVM::GridDepActionKind;
-
-static bool containsAny(Operation *root, function_ref<bool(Operation *)> test) {
-  return root
-      ->walk([&](Operation *op) {
-        return test(op) ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
 
 /// A prefetch does not count: a later write reaches the same L2 cache.
 static bool accessesArray(Operation *op) {
@@ -41,7 +35,7 @@ static bool mayWriteTable(Operation *op) {
 
 DenseMap<SymbolRefAttr, Overlap> swa::findOverlaps(ModuleOp module) {
   DenseMap<SymbolRefAttr, Overlap> overlaps;
-  auto contains = [&](wg::LaunchOp launch, bool (*test)(Operation *)) {
+  auto runs = [&](wg::LaunchOp launch, bool (*test)(Operation *)) {
     auto kernel = module.lookupSymbol<gpu::GPUFuncOp>(launch.getKernel());
     return !kernel || containsAny(kernel, test);
   };
@@ -52,8 +46,8 @@ DenseMap<SymbolRefAttr, Overlap> swa::findOverlaps(ModuleOp module) {
     auto leader = dyn_cast_if_present<wg::LaunchOp>(previous);
     bool isIndependent = leader && launch.getIndependent();
     bool hasSettledTables = leader && !leader.getIndependent() &&
-                            contains(launch, readsTable) &&
-                            !contains(leader, mayWriteTable);
+                            runs(launch, readsTable) &&
+                            !runs(leader, mayWriteTable);
     if (isIndependent || hasSettledTables)
       overlaps[leader.getKernel()].leads = true;
     Overlap &own =
@@ -70,7 +64,7 @@ static void findWaits(Block &block, function_ref<bool(Operation *)> mustWait,
                       SmallVectorImpl<Operation *> &places) {
   SmallVector<Operation *> ops;
   for (Operation &op : block)
-    if (containsAny(&op, mustWait))
+    if (containsAny(op, mustWait))
       ops.push_back(&op);
   for (Operation *op : ops) {
     // A loop may take no step, so what follows it waits too. That is worth it
@@ -85,13 +79,9 @@ static void findWaits(Block &block, function_ref<bool(Operation *)> mustWait,
 
 /// A role that only prefetches changes no result, whatever it reads.
 static bool onlyPrefetches(Region &role) {
-  return !wg::isConsumer(&role) &&
-         llvm::none_of(role.front(), [](Operation &op) {
-           return containsAny(&op, [](Operation *inner) {
-             return isa<wg::WGDialect>(inner->getDialect()) &&
-                    !isa<wg::PrefetchOp>(inner);
-           });
-         });
+  return !wg::isConsumer(&role) && !containsAny(role, [](Operation *op) {
+    return isa<wg::WGDialect>(op->getDialect()) && !isa<wg::PrefetchOp>(op);
+  });
 }
 
 void swa::buildOverlap(ImplicitLocOpBuilder &b, wg::RolesOp roles,

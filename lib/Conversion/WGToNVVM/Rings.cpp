@@ -21,9 +21,7 @@ static Expr getBarrier(const Ring &ring, Expr buffer, int64_t seat) {
 void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
                          ArrayRef<wg::RingOp> rings) {
   auto initialize = [&](Expr offset, int64_t arrivals) {
-    NVVM::MBarrierInitOp::create(
-        b, Kernel::toPointer(b, kernel.getAddress(b, offset)),
-        getI32(b, arrivals), Value());
+    initializeBarrier(b, kernel.getAddress(b, offset), arrivals);
   };
   Expr thread = kernel.getThread(b);
   for (auto [index, ringOp] : llvm::enumerate(rings)) {

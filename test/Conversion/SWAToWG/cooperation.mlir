@@ -46,10 +46,11 @@ func.func @stack_read_by_one(%a: !array, %c: !array, %n: i32) {
 !array = memref<?x64xf32>
 !sums = tensor<64x64xf32>
 
-// Every role draws its points. The storer adds between a wait and a signal.
+// One role draws the points, and all read them. The storer adds between a wait and a signal.
 // CHECK-LABEL: gpu.func @swa_add_in_turn
 // CHECK:         wg.roles producers {
 // CHECK:           wg.draw %[[TURNS:[a-z0-9]+]]
+// CHECK-NEXT:      wg.read_draw
 // CHECK:           scf.while
 // CHECK:             wg.wait_for %[[TURNS]]
 // CHECK:             wg.store %
@@ -57,10 +58,11 @@ func.func @stack_read_by_one(%a: !array, %c: !array, %n: i32) {
 // CHECK:             wg.signal %[[TURNS]]
 // CHECK:             wg.draw %[[TURNS]]
 // CHECK:         } consumers 1 {
-// CHECK:           wg.draw %[[TURNS]]
+// CHECK-NOT:       wg.draw
+// CHECK:           wg.read_draw
 // CHECK:             wg.write
 func.func @add_in_turn(%a: !array, %turns: memref<2xi32>, %n: i32, %first: i1) {
-  swa.grid (%i) in (%n) team %member of 1 {
+  swa.grid (%i) in (%n) team %member of 1 counter(%turns : memref<2xi32>) {
     %ones = arith.constant dense<1.0> : !sums
     swa.accumulate %ones, %a[%n, %n] box [64, 64] turn %i of %turns[%n] first %first
         : !sums, !array, memref<2xi32>
@@ -86,14 +88,11 @@ func.func @turn_of_member(%a: !array, %turns: memref<2xi32>, %n: i32, %first: i1
 
 !array = memref<?x64xf32>
 !sums = tensor<64x64xf32>
-func.func @two_counts(%a: !array, %one: memref<2xi32>, %other: memref<2xi32>, %n: i32,
-                      %first: i1) {
+func.func @no_counter(%a: !array, %turns: memref<2xi32>, %n: i32, %first: i1) {
   swa.grid (%i) in (%n) team %member of 1 {
     %ones = arith.constant dense<1.0> : !sums
-    swa.accumulate %ones, %a[%n, %n] box [64, 64] turn %i of %one[%n] first %first
-        : !sums, !array, memref<2xi32>
-    // expected-error @below {{expected the same 'turns' throughout the grid}}
-    swa.accumulate %ones, %a[%n, %n] box [64, 64] turn %i of %other[%n] first %first
+    // expected-error @below {{expected its grid to have a 'counter'}}
+    swa.accumulate %ones, %a[%n, %n] box [64, 64] turn %i of %turns[%n] first %first
         : !sums, !array, memref<2xi32>
   }
   return

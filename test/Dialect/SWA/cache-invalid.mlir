@@ -24,10 +24,11 @@ func.func @q_start(%q: !q, %at: !at, %start: index) {
 
 !q = memref<1x2x2x8xf16>
 !at = memref<1x2xi32>
-func.func @wide_mask_without_scratch(%q: !q, %at: !at) {
-  // expected-error @below {{'partials' is missing}}
-  swa.decode #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
-      positions(%at : !at) outs(%q : !q)
+!scratch = memref<1x2x?x2x16xf32>
+func.func @scratch_without_segments(%q: !q, %at: !at, %scratch: !scratch) {
+  // expected-error @below {{'partials' is given; expected it only if the mask is wide}}
+  swa.decode #swa.mask<causal, window = 640> ins(%q, %q, %q : !q, !q, !q)
+      positions(%at : !at) outs(%q : !q) partials(%scratch : !scratch)
   return
 }
 

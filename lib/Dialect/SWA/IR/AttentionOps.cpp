@@ -77,6 +77,7 @@ void ExtentList::addPartials(Value array) {
 SmallVector<Extent> AttentionOp::getExtents() {
   ExtentList list(*this);
   list.addPartials(getPartials());
+  list.add(getCounter(), "counter", "counters", 0);
   return list.extents;
 }
 
@@ -96,8 +97,10 @@ void swa::getDestinationEffects(
 void AttentionOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   getDestinationEffects(*this, effects);
-  for (OpOperand &scratch : getPartialsMutable())
-    effects.emplace_back(MemoryEffects::Write::get(), &scratch);
+  for (MutableOperandRange scratch :
+       {getPartialsMutable(), getCounterMutable()})
+    for (OpOperand &operand : scratch)
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
 }
 
 //===----------------------------------------------------------------------===//

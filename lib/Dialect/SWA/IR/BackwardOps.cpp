@@ -44,6 +44,11 @@ SmallVector<Extent> AttentionBackwardOp::getExtents() {
   list.add(getTurns(), "turns", "batch", 0);
   list.add(getTurns(), "turns", "q_heads", 1);
   list.add(getTurns(), "turns", "q_len", 2, /*excess=*/1);
+  list.add(getBandSums(), "band_sums", "parts", 0);
+  if (!isPacked())
+    list.add(getBandSums(), "band_sums", "batch", 1);
+  list.add(getBandSums(), "band_sums", "kv_len", isPacked() ? 1 : 2);
+  list.add(getCounter(), "counter", "counters", 0);
   return list.extents;
 }
 
@@ -88,9 +93,13 @@ static LogicalResult verifyScratch(AttentionBackwardOp op) {
                      std::max(op.getDim(), op.getVDim())};
   if (op.getKeySums() && op.getKeySums().getType().getDimSize(1) == 0)
     return op.emitOpError() << "'key_sums' has chunks 0; expected at least 1";
+  if (op.getBandSums() && op.getBandSums().getType().getDimSize(0) == 0)
+    return op.emitOpError() << "'band_sums' has parts 0; expected at least 1";
   return failure(
       failed(expect("row_stats", op.getRowStats(), op.kRowStats)) ||
       failed(expect("logit_sums", op.getLogitSums(), op.kLogitSums)) ||
+      failed(expect("band_sums", op.getBandSums(),
+                    ArrayRef(keySums).drop_front())) ||
       failed(expect("key_sums", op.getKeySums(),
                     ArrayRef(keySums).drop_front(op.getKAnchor() ? 1 : 0))));
 }
@@ -124,7 +133,8 @@ LogicalResult AttentionBackwardOp::verify() {
                   {"key_sums", getKeySums(), 5, f32},
                   {"logit_sums", getLogitSums(), 2, f32},
                   {"dq_sums", getDqSums(), rank, f32},
-                  {"turns", getTurns(), 3, b.getI32Type()}})))
+                  {"turns", getTurns(), 3, b.getI32Type()},
+                  {"band_sums", getBandSums(), rank + 1, f32}})))
     return failure();
   for (auto [name, size] :
        {std::pair{"'q' has dim ", getDim()}, {"'v' has v_dim ", getVDim()}})

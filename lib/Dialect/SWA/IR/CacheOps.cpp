@@ -77,11 +77,9 @@ LogicalResult DecodeOp::verify() {
                                       Float32Type::get(getContext())}})))
     return failure();
 
-  bool isSplit = getSegmentKeys(getWidestMask(getMask())).has_value();
-  if (isSplit != (getPartials() != nullptr))
-    return emitOpError() << "'partials' is " << (isSplit ? "missing" : "given")
-                         << "; expected it exactly when the mask is wide "
-                         << "enough to be cut into segments";
+  if (getPartials() && !getSegmentKeys(getWidestMask(getMask())))
+    return emitOpError() << "'partials' is given; expected it only if the mask "
+                         << "is wide enough to be cut into segments";
   return getRing() ? verifyRing(*this) : success();
 }
 

@@ -14,9 +14,13 @@ using namespace mlir::swa;
 //===----------------------------------------------------------------------===//
 
 void GridOp::build(OpBuilder &builder, OperationState &state, ValueRange sizes,
-                   int64_t team, ScheduleAttr schedule) {
+                   int64_t team, ScheduleAttr schedule, Value counter) {
   state.addOperands(sizes);
+  if (counter)
+    state.addOperands(counter);
   auto &properties = state.getOrAddProperties<Properties>();
+  properties.operandSegmentSizes = {static_cast<int32_t>(sizes.size()),
+                                    counter ? 1 : 0};
   properties.team = builder.getI64IntegerAttr(team);
   properties.schedule = schedule;
   Block &body = state.addRegion()->emplaceBlock();
@@ -35,9 +39,19 @@ ParseResult GridOp::parse(OpAsmParser &parser, OperationState &state) {
       parser.resolveOperands(sizes, i32, state.operands) ||
       parser.parseKeyword("team") ||
       parser.parseArgument(arguments.emplace_back()) ||
-      parser.parseKeyword("of") || parser.parseInteger(team) ||
+      parser.parseKeyword("of") || parser.parseInteger(team))
+    return failure();
+  OpAsmParser::UnresolvedOperand counter;
+  Type counterType;
+  bool hasCounter = succeeded(parser.parseOptionalKeyword("counter"));
+  if ((hasCounter &&
+       (parser.parseLParen() || parser.parseOperand(counter) ||
+        parser.parseColonType(counterType) || parser.parseRParen() ||
+        parser.resolveOperand(counter, counterType, state.operands))) ||
       parser.parseOptionalAttrDictWithKeyword(state.attributes))
     return failure();
+  state.getOrAddProperties<Properties>().operandSegmentSizes = {
+      static_cast<int32_t>(sizes.size()), hasCounter};
   state.addAttribute(getTeamAttrName(state.name),
                      parser.getBuilder().getI64IntegerAttr(team));
   for (OpAsmParser::Argument &argument : arguments)
@@ -48,8 +62,10 @@ ParseResult GridOp::parse(OpAsmParser &parser, OperationState &state) {
 void GridOp::print(OpAsmPrinter &printer) {
   printer << " (" << getPoint() << ") in (" << getSizes() << ") team "
           << getMember() << " of " << getTeam();
-  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(),
-                                           {getTeamAttrName()});
+  if (Value counter = getCounter())
+    printer << " counter(" << counter << " : " << counter.getType() << ')';
+  printer.printOptionalAttrDictWithKeyword(
+      (*this)->getAttrs(), {getTeamAttrName(), getOperandSegmentSizeAttr()});
   printer << ' ';
   printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false);
 }

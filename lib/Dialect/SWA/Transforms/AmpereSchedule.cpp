@@ -507,8 +507,8 @@ FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   constexpr int64_t kStageBytes = 16384, kBytesInFlight = 65536;
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
   // A tree keeps a second copy of the sums in registers.
-  bool isTree = cast<DecodeOp>(*op).getAncestors() != nullptr;
-  int64_t parts = countTiles(vDim, isTree ? 128 : 256);
+  auto decode = cast<DecodeOp>(*op);
+  bool isTree = decode.getAncestors() != nullptr;
   int64_t keys = kStageBytes / (max(dim, vDim) * bytes) / (bytes / 2);
   // Wide heads of fp8 leave no registers for more.
   if (isWidened && max(dim, vDim) > 128)
@@ -516,13 +516,14 @@ FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   Schedule s{};
   s.queryTile = kWarpgroupRows;
   s.keyTile = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(keys), 16, 64);
-  s.valueTile = padHeadSize(countTiles(vDim, parts));
+  s.valueTile = chooseValueTile(decode);
   s.team = s.queryStages = 1;
   // The sweep over a short band is mostly latency, which a second block hides.
   bool isShort = getBandKeys(mask) <= 256 && max(dim, vDim) * bytes <= 128 &&
                  !isWidened && !isTree;
   s.blocks = isShort ? 2 : 1;
-  s.queryInRegisters = dim * bytes <= 256 && !isShort && !isTree;
+  s.queryInRegisters =
+      dim * bytes <= 256 && !isShort && !isTree && !mergesInRegisters(decode);
   s.pin(pinned);
   s.heads = pinned.getHeads().value_or(countMostHeads(op, s.queryTile));
   s.edgeTile = s.keyTile;

@@ -53,6 +53,16 @@ Schedule swa::getQuerySumSchedule(AttentionBackwardOp op, Schedule queries) {
   return queries;
 }
 
+Schedule swa::getBandSumSchedule(AttentionBackwardOp op, Schedule keys) {
+  keys.team = 1;
+  keys.keyTile = min(keys.keyTile, kWarpgroupRows);
+  keys.valueTile = std::gcd(padHeadSize(max(op.getDim(), op.getVDim())),
+                            keys.blocks == 1 ? 64 : 32);
+  keys.stages = kMaxStages;
+  keys.inPlace = keys.takeTurns = false;
+  return keys;
+}
+
 bool swa::sumsApart(AttentionBackwardOp op, const Schedule &keys) {
   return padHeadSize(op.getDim()) + padHeadSize(op.getVDim()) > keys.valueTile;
 }

@@ -29,7 +29,7 @@ DecodeRows::Row DecodeRows::read(Expr query) const {
   Expr given = readTable(b, op.getPositions(), {sequence.index, query});
   Expr position = max(given - sequence.keys.begin, -1);
   Expr isLive = (0 <= given) & (given < limit);
-  if (segmentKeys) {
+  if (op.getPartials()) {
     SegmentList list = listSegments(position, position);
     isLive =
         isLive & (list.leading + list.band <= getSize(b, op.getPartials(), 2));

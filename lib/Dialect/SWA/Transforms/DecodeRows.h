@@ -36,8 +36,6 @@ public:
   /// The logical key in the cache that `query` has as its `key`.
   Cache::Key follow(Expr query, Cache::Key key) const;
 
-  //===--- For an op with `partials` --------------------------------------===//
-
   /// The segments of live rows at the positions from `first` to `last`.
   SegmentList listSegments(Expr first, Expr last) const;
   /// Where `partials` holds `segment`, and its room for segments of the band.

@@ -92,13 +92,22 @@ static int64_t countStages(DecodeOp op, const Schedule &s, int64_t bytes) {
   return min(room - 1, std::clamp(wanted + 2, kWidenedStages, kMaxStages));
 }
 
+bool swa::mergesInRegisters(DecodeOp op) {
+  return !op.getPartials() && getSegmentKeys(getWidestMask(op.getMask()));
+}
+
+int64_t swa::chooseValueTile(DecodeOp op) {
+  // A tree keeps a further copy of the sums, and so does merging.
+  int64_t most =
+      256 / (op.getAncestors() ? 2 : 1) / (mergesInRegisters(op) ? 2 : 1);
+  return padHeadSize(countTiles(op.getVDim(), countTiles(op.getVDim(), most)));
+}
+
 FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
-  // A tree keeps a second copy of the sums in registers.
   bool isTree = op.getAncestors() != nullptr;
   int64_t size = max(padHeadSize(op.getDim()), op.getVDim());
-  int64_t parts = countTiles(op.getVDim(), isTree ? 128 : 256);
   Schedule s = getPlainSchedule(op, kWarpgroupRows, chooseKeyTile(op, size),
-                                padHeadSize(countTiles(op.getVDim(), parts)));
+                                chooseValueTile(op));
 
   // Two warpgroups hide each other's waits. They share the keys if the rows
   // fill more than a tile, as those of a tree usually do.

@@ -19,7 +19,7 @@ Backward::Backward(ImplicitLocOpBuilder &b, AttentionBackwardOp op)
       dkAnchor(RowArray::likeQ(b, op, op.getDkAnchor())),
       dvAnchor(RowArray::likeQ(b, op, op.getDvAnchor())),
       rowStats(RowArray::likeQ(b, op, op.getRowStats())),
-      keySums(op.getKeySums()),
+      keySums(op.getKeySums()), bandSums(op.getBandSums()),
       logitSums(RowArray::likeLse(b, op.getLogitSums())),
       dqSums(RowArray::likeQ(b, op, op.getDqSums())) {}
 
@@ -143,8 +143,10 @@ LogicalResult swa::tileBackward(AttentionBackwardOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Backward pass(b, op);
   auto [queries, keys, sweeps] = *schedule;
-  if (sweeps == Sweeps::Sliding || sweeps == Sweeps::Ordered ||
-      makesStatisticsApart(op))
+  bool sweepsTwice = sweeps == Sweeps::Two || sweeps == Sweeps::Paired;
+  if (sweepsTwice)
+    buildCounterReset(b, op.getCounter());
+  if (!sweepsTwice || makesStatisticsApart(op))
     buildStatistics(pass, queries);
   switch (sweeps) {
   case Sweeps::Two:
@@ -162,6 +164,8 @@ LogicalResult swa::tileBackward(AttentionBackwardOp op) {
     buildOrderedGradients(pass, keys);
     break;
   }
+  if (sweepsTwice && op.getBandSums())
+    buildBandSums(pass, keys);
   buildSharedKeyGradients(pass, keys);
   if (sweeps == Sweeps::Ordered)
     buildQuerySums(pass, queries);

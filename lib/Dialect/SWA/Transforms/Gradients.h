@@ -5,7 +5,8 @@
 //   1. A grid over the queries sweeps the keys as the forward pass does. It
 //      sums `dq`, and leaves each row's statistics in `row_stats`.
 //   2. A grid over the keys sweeps the queries that see them, of all heads of
-//      the group, and sums `dk` and `dv`.
+//      the group, and sums `dk` and `dv`. With `band_sums` it leaves them in
+//      parts, which a further grid adds.
 //   3. Every query sees the sink tokens and the anchors. The program of step 2
 //      sums their gradients over chunks of queries, and a grid adds the chunks.
 //   4. Two small grids add up the rows' gradients of the sink logits.
@@ -49,7 +50,7 @@ struct Backward : Views {
   ImplicitLocOpBuilder &b;
   mutable AttentionBackwardOp op;
   RowArray dOut, dLse, dq, dk, dv, dkAnchor, dvAnchor;
-  RowArray rowStats, keySums, logitSums, dqSums;
+  RowArray rowStats, keySums, bandSums, logitSums, dqSums;
 };
 
 /// The first of a statistic's columns of `row_stats`.
@@ -108,6 +109,9 @@ void buildStatistics(const Backward &pass, const Schedule &schedule);
 void buildQueryGradients(const Backward &pass, const Schedule &schedule);
 void buildKeyGradients(const Backward &pass, const Schedule &schedule);
 void buildPairedGradients(const Backward &pass, const Schedule &schedule);
+
+/// Adds the parts that the sweep over the keys has left in `band_sums`.
+void buildBandSums(const Backward &pass, const Schedule &schedule);
 
 /// The single sweeps. The ordered one leaves `dq_sums`, which a further grid
 /// rounds to `dq` after adding the shares of sink tokens and anchors.

@@ -10,14 +10,92 @@ using namespace mlir::swa;
 static void
 buildBandGrid(const Backward &pass, const Schedule &schedule, int64_t keys,
               function_ref<void(const KeySet &, const GridPoint &)> buildBody) {
-  GridShape shape{.axis = Axis::Keys,
-                  .positions = keys,
-                  .lanesPerKvHead = 1,
-                  .team = schedule.team,
-                  .schedule = schedule.getAttr(pass.op.getContext())};
+  Value parts = pass.op.getBandSums();
+  GridShape shape{
+      .axis = Axis::Keys,
+      .positions = keys,
+      .lanesPerKvHead = 1,
+      .team = schedule.team,
+      .schedule = schedule.getAttr(pass.op.getContext()),
+      .sharing = {parts ? getSize(pass.b, parts, 0) : 1, pass.op.getCounter()}};
   buildSequenceGrid(pass.b, pass.op, shape, [&](const GridPoint &point) {
-    buildBody(KeySet(pass, point.sequence, point.lane), point);
+    KeySet set(pass, point.sequence, point.lane);
+    if (parts)
+      set.part = {point.segment, shape.sharing.segments};
+    buildBody(set, point);
   });
+}
+
+namespace {
+/// A tile of keys in an array that has a partial sum for each of `count` chunks
+/// of the queries.
+struct ChunkSums {
+  const RowArray &array;
+  Expr count;
+  int64_t rows, columns;
+  function_ref<RowBox(Expr chunk, KeyGradient which)> getBox;
+};
+} // namespace
+
+/// Adds the chunks of `dk` and of `dv` in order, `perStep` in flight at a time.
+static SmallVector<Value> addChunks(const Backward &pass,
+                                    const ChunkSums &chunks, int64_t perStep) {
+  ImplicitLocOpBuilder &b = pass.b;
+  auto step = [&](Expr index, ArrayRef<Value> carried) {
+    SmallVector<Expr> terms;
+    for (int64_t chunk = 0; chunk < perStep; ++chunk)
+      for (KeyGradient which : {DK, DV})
+        terms.push_back(
+            chunks.array.load(b, chunks.getBox(index * perStep + chunk, which),
+                              chunks.rows, chunks.columns));
+    SmallVector<Value> sums(carried);
+    for (auto [number, term] : llvm::enumerate(terms))
+      sums[number % 2] = Expr(b, sums[number % 2]) + term;
+    return sums;
+  };
+  Value zeros = pass.getZeros(chunks.rows, chunks.columns);
+  return llvm::map_to_vector(
+      buildSteps(b, countTiles(chunks.count, perStep), {zeros, zeros}, step),
+      [&](Value sum) -> Value {
+        return Expr(b, sum).to(pass.q.getElementType());
+      });
+}
+
+void swa::buildBandSums(const Backward &pass, const Schedule &schedule) {
+  ImplicitLocOpBuilder &b = pass.b;
+  AttentionBackwardOp op = pass.op;
+  Schedule own = getBandSumSchedule(op, schedule);
+  int64_t width = max(op.getDim(), op.getVDim());
+  // Every row has been written, so packed sequences need not be told apart.
+  auto grid = GridOp::create(
+      b,
+      ValueRange{op.isPacked() ? pass.getI32(1) : getBatch(b, op),
+                 countTiles(getSize(b, op.getK(), op.getLengthDim(op.getK())),
+                            own.keyTile),
+                 pass.getI32(op.getKvHeads()),
+                 pass.getI32(countTiles(width, own.valueTile))},
+      /*team=*/1, own.getAttr(b.getContext()));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(grid.getBody());
+  auto get = [&](unsigned dim) { return Expr(b, grid.getPoint()[dim]); };
+  RowBox box{.outer = {get(0)},
+             .position = get(1) * own.keyTile,
+             .positions = own.keyTile,
+             .head = get(2),
+             .column = get(3) * own.valueTile};
+  auto getPartBox = [&](Expr part, KeyGradient which) {
+    RowBox partial = box;
+    partial.outer = {part, get(0)};
+    partial.head = getSumsHead(box.head, which);
+    return partial;
+  };
+  SmallVector<Value> sums =
+      addChunks(pass,
+                {pass.bandSums, getSize(b, op.getBandSums(), 0), own.keyTile,
+                 own.valueTile, getPartBox},
+                /*perStep=*/1);
+  pass.dk.store(b, box, sums[DK]);
+  pass.dv.store(b, box, sums[DV]);
 }
 
 namespace {
@@ -82,7 +160,7 @@ RowBox SharedKeys::getSumsBox(const Point &point, Expr chunk,
   return {.outer = {point.sequence.index, chunk},
           .position = slots.begin + point.first,
           .positions = schedule.keyTile,
-          .head = point.kvHead * 2 + llvm::to_underlying(which),
+          .head = getSumsHead(point.kvHead, which),
           .within = slots};
 }
 
@@ -115,22 +193,14 @@ void SharedKeys::buildSumGrid() {
   int64_t columns = max(op.getDim(), op.getVDim());
   buildGrid(pass.getI32(columns / kColumns), [&](const Point &point) {
     Expr column = point.part * kColumns;
-    auto step = [&](Expr index, ArrayRef<Value> carried) {
-      SmallVector<Expr> terms;
-      for (int64_t term = 0; term < 2 * kChunksPerStep; ++term) {
-        RowBox box = getSumsBox(point, index * kChunksPerStep + term / 2,
-                                term % 2 == 0 ? DK : DV);
-        box.column = column;
-        terms.push_back(pass.keySums.load(b, box, schedule.keyTile, kColumns));
-      }
-      SmallVector<Value> sums(carried);
-      for (auto [number, term] : llvm::enumerate(terms))
-        sums[number % 2] = Expr(b, sums[number % 2]) + term;
-      return sums;
+    auto getChunkBox = [&](Expr chunk, KeyGradient which) {
+      RowBox box = getSumsBox(point, chunk, which);
+      box.column = column;
+      return box;
     };
-    Value zeros = pass.getZeros(schedule.keyTile, kColumns);
-    SmallVector<Value> sums =
-        buildSteps(b, countTiles(chunks, kChunksPerStep), {zeros, zeros}, step);
+    SmallVector<Value> sums = addChunks(
+        pass, {pass.keySums, chunks, schedule.keyTile, kColumns, getChunkBox},
+        kChunksPerStep);
 
     const Sequence &sequence = point.sequence;
     bool isAnchor = kind == KeyKind::Anchors;
@@ -143,11 +213,8 @@ void SharedKeys::buildSumGrid() {
                .head = point.kvHead,
                .column = column,
                .within = keys};
-    Type element = pass.q.getElementType();
-    (isAnchor ? pass.dkAnchor : pass.dk)
-        .store(b, box, Expr(b, sums[DK]).to(element));
-    (isAnchor ? pass.dvAnchor : pass.dv)
-        .store(b, box, Expr(b, sums[DV]).to(element));
+    (isAnchor ? pass.dkAnchor : pass.dk).store(b, box, sums[DK]);
+    (isAnchor ? pass.dvAnchor : pass.dv).store(b, box, sums[DV]);
   });
 }
 

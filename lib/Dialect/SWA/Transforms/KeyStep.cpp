@@ -125,8 +125,12 @@ void KeySet::store(KeyGradient which, Expr first, Expr gradient) const {
       getKeyBox(first, cast<ShapedType>(gradient.getType()).getDimSize(0));
   if (pass.op.isPacked())
     box.within = {sequence.keyBase, sequence.keyBase + sequence.storedKeys};
-  (which == DK ? pass.dk : pass.dv)
-      .store(pass.b, box, gradient.to(pass.q.getElementType()));
+  if (!part)
+    return (which == DK ? pass.dk : pass.dv)
+        .store(pass.b, box, gradient.to(pass.q.getElementType()));
+  box.outer = {part->index, sequence.index};
+  box.head = getSumsHead(kvHead, which);
+  pass.bandSums.store(pass.b, box, gradient);
 }
 
 //===----------------------------------------------------------------------===//

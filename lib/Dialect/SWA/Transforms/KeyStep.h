@@ -25,10 +25,14 @@ using Span = Interval<Expr>;
 
 enum class KeyKind : uint8_t { Band, SinkTokens, Anchors };
 
-/// The gradients that one sweep sums. They are also the two entries of a KV
-/// head in `key_sums`.
+/// The gradients that one sweep sums.
 enum KeyGradient : uint8_t { DK, DV };
 using KeyGradients = ArrayRef<KeyGradient>;
+
+/// Where `key_sums` and `band_sums` hold `which` of `kvHead`.
+inline Expr getSumsHead(Expr kvHead, KeyGradient which) {
+  return kvHead * 2 + llvm::to_underlying(which);
+}
 
 /// The keys of one kind, sequence and KV head, and the queries to sum over.
 class KeySet {
@@ -51,7 +55,8 @@ public:
   /// group.
   RowBox getQueryBox(const Schedule &schedule, Expr position, Expr slab) const;
 
-  /// Rounds and stores `which` of the band's keys from `first` on.
+  /// Stores `which` of the band's keys from `first` on: rounded, unless it is
+  /// only a `part`.
   void store(KeyGradient which, Expr first, Expr gradient) const;
 
   const Backward &pass;
@@ -62,6 +67,11 @@ public:
   MaskGeometry<Expr> geometry;
   /// The keys that exist.
   Span keys;
+  /// If set, a sweep takes only every `count`th step, from the `index`th on.
+  struct Part {
+    Expr index, count;
+  };
+  std::optional<Part> part;
 };
 
 /// Builds the steps of a member whose keys start at `first`.

@@ -1,7 +1,7 @@
 //===- MergeSegments.cpp - From partial results to results ----------------===//
 //
-// Each lane folds a few columns of one row and head over the row's segments, in
-// order. Lanes share nothing, and need no barrier.
+// In the grid, each lane merges a few columns of one row and head. Lanes share
+// nothing, and need no barrier.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,12 +21,43 @@ using namespace mlir::swa;
 static constexpr double kMinusInfinity =
     -std::numeric_limits<double>::infinity();
 
+Merger::Merger(ImplicitLocOpBuilder &b, Expr logit)
+    : b(b), logit(logit), logitShift(logit * std::numbers::log2e) {}
+
+Merger::State Merger::start(Expr isFaulty, ValueRange zeros) const {
+  // The sink logit is a segment without values.
+  State state = {logitShift, select(isFaulty, std::nan(""),
+                                    Expr::constant(b, logit.getType(), 1))};
+  llvm::append_range(state, zeros);
+  return state;
+}
+
+Merger::State Merger::add(ArrayRef<Value> state, ArrayRef<Expr> segment) const {
+  Expr oldShift(b, state[Shift]), shift = max(oldShift, segment[Shift]);
+  Expr base = select(equal(shift, kMinusInfinity), 0, shift);
+  Expr rescale = Expr::apply<math::Exp2Op>(oldShift - base);
+  Expr weight = Expr::apply<math::Exp2Op>(segment[Shift] - base);
+  State next = {shift};
+  for (auto [sum, term] : llvm::drop_begin(llvm::zip_equal(state, segment)))
+    next.push_back(
+        Expr::apply<math::FmaOp>(weight, term, Expr(b, sum) * rescale));
+  return next;
+}
+
+Expr Merger::getFactor(ArrayRef<Value> state) const {
+  Expr total(b, state[Total]);
+  return select(equal(total, 0), 0, 1 / total);
+}
+
+Expr Merger::getLse(ArrayRef<Value> state) const {
+  // A row that sees nothing gets its very logit.
+  Expr shift(b, state[Shift]);
+  return select(equal(shift, logitShift), logit, shift * std::numbers::ln2) +
+         Expr::apply<math::Log2Op>(Expr(b, state[Total])) * std::numbers::ln2;
+}
+
 /// The columns of a lane.
 static constexpr int64_t kColumns = 4;
-
-/// What a segment holds for a lane, and the lane for all segments so far: the
-/// sum of the weights and the weighted columns, both over `2^Shift`.
-enum : uint8_t { Shift, Total, FirstColumn };
 
 /// Appends `count` neighbours in a row of `partials` to `values`. They start at
 /// `indices`, on a multiple of four columns.
@@ -42,26 +73,6 @@ static void readRun(ImplicitLocOpBuilder &b, Value partials,
       values.back().get().getDefiningOp<memref::LoadOp>().setAlignment(
           kQuadBytes);
   }
-}
-
-/// Adds the segments of `batch` to `state`.
-static SmallVector<Value> fold(ImplicitLocOpBuilder &b, ArrayRef<Value> state,
-                               ArrayRef<SmallVector<Expr>> batch) {
-  Expr oldShift(b, state[Shift]), shift = oldShift;
-  for (ArrayRef<Expr> segment : batch)
-    shift = max(shift, segment[Shift]);
-  Expr base = select(equal(shift, kMinusInfinity), 0, shift);
-
-  SmallVector<Value> next = {shift};
-  Expr rescale = Expr::apply<math::Exp2Op>(oldShift - base);
-  for (Value sum : state.drop_front(Total))
-    next.push_back(Expr(b, sum) * rescale);
-  for (ArrayRef<Expr> segment : batch) {
-    Expr weight = Expr::apply<math::Exp2Op>(segment[Shift] - base);
-    for (auto [sum, term] : llvm::drop_begin(llvm::zip_equal(next, segment)))
-      sum = Expr::apply<math::FmaOp>(weight, term, Expr(b, sum));
-  }
-  return next;
 }
 
 void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
@@ -87,45 +98,43 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       for (auto [i, slot] : llvm::enumerate(slots)) {
         SmallVector<Expr> &segment = batch.emplace_back();
         SmallVector<Expr> place = {sequence, query, slot, head, 0};
-        readRun(b, partials, place, FirstColumn, segment);
+        readRun(b, partials, place, Merger::FirstValue, segment);
         place.back() = column + DecodeOp::kPartialHeader;
         readRun(b, partials, place, kColumns, segment);
-        segment[Shift] =
-            select(first + i < row.count, segment[Shift], kMinusInfinity);
+        Expr &shift = segment[Merger::Shift];
+        shift = select(first + i < row.count, shift, kMinusInfinity);
       }
       return batch;
     };
 
-    // The sink logit is a segment without values.
     Expr zero = Expr::constant(b, b.getF32Type(), 0);
-    Expr logit = op.getSinkLogits()
-                     ? readEntry(b, op.getSinkLogits(), head).to(zero.getType())
-                     : Expr::constant(b, zero.getType(), kMinusInfinity);
-    Expr logitShift = logit * std::numbers::log2e;
-    SmallVector<Value> state(FirstColumn + kColumns, zero);
-    state[Shift] = logitShift;
-    state[Total] = select(row.isFaulty, std::nan(""), zero + 1);
-    state = buildSteps(b, countTiles(row.count, batchSize), state,
-                       [&](Expr step, ArrayRef<Value> carried) {
-                         return fold(b, carried, readBatch(step * batchSize));
-                       });
+    Merger merger(
+        b, op.getSinkLogits()
+               ? readEntry(b, op.getSinkLogits(), head).to(zero.getType())
+               : Expr::constant(b, zero.getType(), kMinusInfinity));
+    Merger::State state = buildSteps(
+        b, countTiles(row.count, batchSize),
+        merger.start(row.isFaulty, SmallVector<Value>(kColumns, zero)),
+        [&](Expr step, ArrayRef<Value> carried) {
+          Merger::State next(carried);
+          for (ArrayRef<Expr> segment : readBatch(step * batchSize))
+            next = merger.add(next, segment);
+          return next;
+        });
 
-    Expr shift(b, state[Shift]), total(b, state[Total]);
-    Expr factor = select(equal(total, 0), 0, 1 / total);
+    Expr factor = merger.getFactor(state);
     for (int64_t i : llvm::seq(kColumns))
       storeElement(b,
-                   (Expr(b, state[FirstColumn + i]) * factor)
+                   (Expr(b, state[Merger::FirstValue + i]) * factor)
                        .to(views.out.getElementType()),
                    views.out.getView(), {sequence, query, head, column + i});
     if (views.lse)
       buildGuarded(b, equal(column, 0), [&] {
-        // A row that sees nothing gets its very logit.
-        Expr peak =
-            select(equal(shift, logitShift), logit, shift * std::numbers::ln2);
-        Expr lse = peak + Expr::apply<math::Log2Op>(total) * std::numbers::ln2;
-        storeElement(b, lse, views.lse.getView(), {sequence, query, head});
+        storeElement(b, merger.getLse(state), views.lse.getView(),
+                     {sequence, query, head});
       });
   };
 
-  buildLaneGrid(b, partials, op.getQHeads() * lanesPerHead, merge, blocks);
+  buildLaneGrid(b, getSize(b, partials, 0), getSize(b, partials, 1),
+                op.getQHeads() * lanesPerHead, merge, blocks);
 }

@@ -7,6 +7,31 @@
 
 namespace mlir::swa {
 
+/// Merges the segments of a row, one after another. Scalars and tiles take the
+/// same operations, and so get the same bits.
+class Merger {
+public:
+  /// What a segment holds, and the state after some: the sum of the weights and
+  /// the weighted values, all over `2^Shift`.
+  enum : uint8_t { Shift, Total, FirstValue };
+  using State = SmallVector<Value>;
+
+  /// `logit` is the sink logit in f32, or minus infinity.
+  Merger(ImplicitLocOpBuilder &b, Expr logit);
+
+  /// The state before any segment, whose values are `zeros`.
+  State start(Expr isFaulty, ValueRange zeros) const;
+  /// A segment without keys changes nothing.
+  State add(ArrayRef<Value> state, ArrayRef<Expr> segment) const;
+  /// The factor that makes results of the values.
+  Expr getFactor(ArrayRef<Value> state) const;
+  Expr getLse(ArrayRef<Value> state) const;
+
+private:
+  ImplicitLocOpBuilder &b;
+  Expr logit, logitShift;
+};
+
 /// Where `RunningAttention::storePartial` has left the segments of a row.
 struct RowPartials {
   Expr count;

@@ -170,9 +170,11 @@ static void buildClearingGrid(const Backward &pass, const Schedule &schedule) {
   Value turns = pass.op.getTurns();
   Expr tiles =
       countTiles(getSize(b, turns, 2) - 1, schedule.queryTile / schedule.heads);
-  buildLaneGrid(b, turns, tiles + 1, [&](Expr sequence, Expr head, Expr lane) {
-    storeElement(b, pass.getI32(0), turns, {sequence, head, lane});
-  });
+  buildLaneGrid(b, getSize(b, turns, 0), getSize(b, turns, 1), tiles + 1,
+                [&](Expr sequence, Expr head, Expr lane) {
+                  storeElement(b, pass.getI32(0), turns,
+                               {sequence, head, lane});
+                });
 }
 
 /// The KV head, counted over all sequences, and the team that start `point`th.
@@ -218,7 +220,7 @@ void swa::buildOrderedGradients(const Backward &pass,
   Expr teams = countTiles(getSize(b, op.getK(), op.getLengthDim(op.getK())),
                           schedule.team * schedule.keyTile);
   auto grid = GridOp::create(b, ValueRange{heads * teams}, schedule.team,
-                             schedule.getAttr(b.getContext()));
+                             schedule.getAttr(b.getContext()), op.getTurns());
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
   auto [head, team] =

@@ -168,9 +168,11 @@ void swa::buildStatistics(const Backward &pass, const Schedule &schedule) {
 }
 
 void swa::buildQueryGradients(const Backward &pass, const Schedule &schedule) {
-  buildQueryGrid(pass.b, pass.op, schedule, [&](const QueryTile &tile) {
+  auto sweep = [&](const QueryTile &tile) {
     QueryProgram(pass, tile).buildSweep(!makesStatisticsApart(pass.op));
-  });
+  };
+  buildQueryGrid(pass.b, pass.op, schedule, sweep,
+                 {.counter = pass.op.getCounter()});
 }
 
 void swa::buildQuerySums(const Backward &pass, const Schedule &schedule) {

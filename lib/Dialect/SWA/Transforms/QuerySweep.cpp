@@ -56,8 +56,11 @@ SmallVector<Value> swa::sweepQueries(const KeySet &set,
   int64_t slabs = set.pass.op.getGroup() / schedule.heads;
   Expr ownFirst = first + member * schedule.keyTile;
   Tiles tiles = getTiles(set, schedule, first, member);
+  auto [skipped, stride] = set.part.value_or(KeySet::Part{0, 1});
   return buildSteps(
-      b, tiles.count * slabs, sums, [&](Expr index, ArrayRef<Value> sums) {
+      b, (tiles.count * slabs + stride - 1 - skipped) / stride, sums,
+      [&](Expr index, ArrayRef<Value> sums) {
+        index = index * stride + skipped;
         Expr tile = tiles.count - 1 - tiles.deferred - index / slabs;
         tile = select(tile < 0, tile + tiles.count, tile);
         Expr position = tiles.begin + tile * positions;

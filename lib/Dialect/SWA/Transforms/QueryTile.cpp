@@ -86,14 +86,14 @@ static GridPoint shortenFirstTeam(GridPoint point, const Schedule &schedule) {
 void swa::buildQueryGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                          const Schedule &schedule,
                          function_ref<void(const QueryTile &)> buildBody,
-                         int64_t segments) {
+                         const Sharing &sharing) {
   GridShape shape{.axis = Axis::Queries,
                   .positions = schedule.team * schedule.countPositions(),
                   .lanesPerKvHead = op.getGroup() / schedule.heads *
                                     countColumnTiles(op, schedule),
                   .team = schedule.team,
                   .schedule = schedule.getAttr(b.getContext()),
-                  .segments = segments};
+                  .sharing = sharing};
   buildSequenceGrid(b, op, shape, [&](const GridPoint &point) {
     buildBody(QueryTile(b, op, schedule,
                         schedule.team > 1 && hasUnevenWork(op)

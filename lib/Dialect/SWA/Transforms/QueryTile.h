@@ -66,12 +66,11 @@ private:
 /// Checks that `schedule` can pack the heads of `op`.
 LogicalResult checkPacking(AttentionOpInterface op, const Schedule &schedule);
 
-/// Creates a grid over all queries of `op`, and in it calls `buildBody`. So
-/// many `segments` share the keys of each query tile.
+/// Creates a grid over all queries of `op`, and in it calls `buildBody`.
 void buildQueryGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                     const Schedule &schedule,
                     function_ref<void(const QueryTile &)> buildBody,
-                    int64_t segments = 1);
+                    const Sharing &sharing = {});
 
 } // namespace mlir::swa
 

@@ -75,6 +75,14 @@ void RunningAttention::finish(ArrayRef<Value> state, Value sinkLogits) const {
     tile.store(softmax.getLse(), views.lse);
 }
 
+SmallVector<Expr> RunningAttention::getSegment(ArrayRef<Value> state) const {
+  // In one number, a large maximum would leave no digits for the sum.
+  Expr shift = Expr(b, state[Max]) * (softmaxScale * std::numbers::log2e);
+  return {shift,
+          {b, ReduceOp::create(b, shift.getType(), Combiner::Add, state[Sum])},
+          {b, state[Out]}};
+}
+
 void RunningAttention::storePartial(ArrayRef<Value> state, Value partials,
                                     Expr slot) const {
   const std::optional<Interval<Expr>> &within = tile.storedQueries;
@@ -90,13 +98,11 @@ void RunningAttention::storePartial(ArrayRef<Value> state, Value partials,
                     within ? b.getI64IntegerAttr(1) : nullptr);
   };
 
-  // In one number, a large maximum would leave no digits for the sum. The
-  // header fills a sector, lest the L2 cache fetch the rest of it.
-  Expr shift = Expr(b, state[Max]) * (softmaxScale * std::numbers::log2e);
-  Expr sum(b, ReduceOp::create(b, shift.getType(), Combiner::Add, state[Sum]));
+  // The header fills a sector, lest the L2 cache fetch the rest of it.
+  SmallVector<Expr> segment = getSegment(state);
   Expr column(b, ColumnIndexOp::create(b, tile.getType(DecodeOp::kPartialHeader,
                                                        b.getI32Type())));
-  store(select(equal(column, 0), shift, sum),
+  store(select(equal(column, 0), segment[Max], segment[Sum]),
         Expr::constant(b, b.getI32Type(), 0));
-  store(state[Out], tile.column + DecodeOp::kPartialHeader);
+  store(segment[Out], tile.column + DecodeOp::kPartialHeader);
 }

@@ -33,7 +33,9 @@ public:
   /// Adds the sink logits, which may have been loaded already, and stores the
   /// op's results.
   void finish(ArrayRef<Value> state, Value sinkLogits = nullptr) const;
-  /// Stores the state in a `slot` of `partials`, for `buildMergeGrid`.
+  /// The state as a segment for a `Merger`.
+  SmallVector<Expr> getSegment(ArrayRef<Value> state) const;
+  /// Stores that in a `slot` of `partials`, for `buildMergeGrid`.
   void storePartial(ArrayRef<Value> state, Value partials, Expr slot) const;
 
 private:

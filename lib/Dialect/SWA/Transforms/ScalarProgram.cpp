@@ -81,7 +81,8 @@ void swa::buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
   YieldOp::create(b, buildBody({b, body->getArgument(0)}));
 }
 
-void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Value array, Expr lanes,
+void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Expr batch, Expr queries,
+                        Expr lanes,
                         function_ref<void(Expr, Expr, Expr)> buildBody,
                         std::optional<int64_t> blocks) {
   ScheduleAttr schedule;
@@ -90,7 +91,7 @@ void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Value array, Expr lanes,
                                  {}, {}, {}, {}, {}, {}, blocks, {}, {});
   auto grid =
       GridOp::create(b,
-                     ValueRange{getSize(b, array, 0), getSize(b, array, 1),
+                     ValueRange{batch, queries,
                                 countTiles(toI32(b, lanes), kWarpgroupThreads)},
                      /*team=*/1, schedule);
   OpBuilder::InsertionGuard guard(b);

@@ -40,11 +40,11 @@ SmallVector<Value> reduceAll(ImplicitLocOpBuilder &b, Interval<Expr> indices,
 void buildRowProgram(ImplicitLocOpBuilder &b, Operation *op,
                      function_ref<SmallVector<Value>(Expr row)> buildBody);
 
-/// Creates a grid that runs a scalar program `lanes` times for each sequence
-/// and query, the first two dimensions of `array`. Neighbouring lanes should
-/// access neighbouring memory. `blocks` is that of its schedule.
+/// Creates a grid that runs a scalar program `lanes` times for each query of
+/// each sequence. Neighbouring lanes should access neighbouring memory.
+/// `blocks` is that of its schedule.
 void buildLaneGrid(
-    ImplicitLocOpBuilder &b, Value array, Expr lanes,
+    ImplicitLocOpBuilder &b, Expr batch, Expr queries, Expr lanes,
     function_ref<void(Expr sequence, Expr query, Expr lane)> buildBody,
     std::optional<int64_t> blocks = std::nullopt);
 

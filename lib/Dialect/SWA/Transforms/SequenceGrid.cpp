@@ -12,6 +12,7 @@
 #include "SequenceGrid.h"
 
 #include "Cache.h"
+#include "ScalarProgram.h"
 
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
 #include "swa/Dialect/SWA/Utils/HeadMasks.h"
@@ -238,12 +239,13 @@ void swa::buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   Expr batch = offsets ? constant(b, 1) : getBatch(b, op);
   Expr tiles = offsets ? length / shape.positions + getSize(b, offsets, 0) + 1
                        : countTiles(length, shape.positions);
-  int64_t lanes = shape.lanesPerKvHead * shape.segments;
+  Expr segments = toI32(b, shape.sharing.segments);
+  Expr lanes = segments * shape.lanesPerKvHead;
   Sections sections =
       cutSections(b, op, shape, batch * op.getKvHeads(), tiles * lanes);
   auto grid = GridOp::create(
-      b, ValueRange{sections.count, tiles, sections.units, constant(b, lanes)},
-      shape.team, shape.schedule);
+      b, ValueRange{sections.count, tiles, sections.units, lanes}, shape.team,
+      shape.schedule, shape.sharing.counter);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
   auto goOnIf = [&](Expr condition) {
@@ -266,11 +268,21 @@ void swa::buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   Expr first = tile * shape.positions;
   if (offsets)
     goOnIf(first < (isKeys ? sequence.storedKeys : sequence.qLen));
-  Expr lane = lanes == 1 ? constant(b, 0) : Expr(b, point[3]);
+  Expr lane =
+      matchPattern(lanes.get(), m_One()) ? constant(b, 0) : Expr(b, point[3]);
   buildBody(
       {.sequence = sequence,
        .first = first,
-       .lane = kvHead * shape.lanesPerKvHead + lane / shape.segments,
+       .lane = kvHead * shape.lanesPerKvHead + lane / segments,
        .member = shape.team == 1 ? constant(b, 0) : Expr(b, grid.getMember()),
-       .segment = lane % shape.segments});
+       .segment = lane % segments});
+}
+
+void swa::buildCounterReset(ImplicitLocOpBuilder &b, Value counter) {
+  if (!counter)
+    return;
+  Expr one = constant(b, 1);
+  buildLaneGrid(b, one, one, one, [&](Expr, Expr, Expr lane) {
+    storeElement(b, constant(b, 0), counter, lane);
+  });
 }

@@ -35,6 +35,14 @@ HeadMask<Expr> buildHeadMask(ImplicitLocOpBuilder &b, AttentionOpInterface op,
 
 enum class Axis : uint8_t { Queries, Keys };
 
+/// How the points of a grid share its work.
+struct Sharing {
+  /// How many points share all else, and each take some of a sweep.
+  Expr segments = 1;
+  /// The grid's `counter`, or null.
+  Value counter = nullptr;
+};
+
 struct GridShape {
   /// What is cut into tiles, and the consecutive positions of a team.
   Axis axis;
@@ -43,8 +51,7 @@ struct GridShape {
   int64_t lanesPerKvHead;
   int64_t team;
   ScheduleAttr schedule;
-  /// How many points share all else, and each take some of the keys.
-  int64_t segments = 1;
+  Sharing sharing = {};
 };
 
 struct GridPoint {
@@ -66,6 +73,9 @@ bool hasUnevenWork(AttentionOpInterface op);
 void buildSequenceGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                        const GridShape &shape,
                        function_ref<void(const GridPoint &)> buildBody);
+
+/// Creates a grid that readies an op's `counter`, unless that is null.
+void buildCounterReset(ImplicitLocOpBuilder &b, Value counter);
 
 Expr getSize(ImplicitLocOpBuilder &b, Value array, unsigned dim);
 

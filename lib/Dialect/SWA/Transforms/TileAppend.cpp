@@ -101,7 +101,8 @@ static void tileAppend(AppendOp op) {
     copy(op.getK(), op.getKScale(), op.getKCache());
     copy(op.getV(), op.getVScale(), op.getVCache());
   };
-  buildLaneGrid(b, op.getPositions(), heads * lanesPerHead, append);
+  buildLaneGrid(b, getSize(b, op.getPositions(), 0),
+                getSize(b, op.getPositions(), 1), heads * lanesPerHead, append);
   op.erase();
 }
 

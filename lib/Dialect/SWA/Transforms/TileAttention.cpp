@@ -32,10 +32,11 @@ static KeySweep::State sweepAll(const RunningAttention &attention,
 
 static void buildWhole(ImplicitLocOpBuilder &b, AttentionOp op,
                        const Schedule &schedule, const Views &views) {
-  buildQueryGrid(b, op, schedule, [&](const QueryTile &tile) {
+  auto sweepWhole = [&](const QueryTile &tile) {
     RunningAttention attention(tile, views);
     attention.finish(sweepAll(attention, tile, views));
-  });
+  };
+  buildQueryGrid(b, op, schedule, sweepWhole, {.counter = op.getCounter()});
 }
 
 static void buildSegments(ImplicitLocOpBuilder &b, AttentionOp op,
@@ -51,7 +52,7 @@ static void buildSegments(ImplicitLocOpBuilder &b, AttentionOp op,
     attention.storePartial(sweepAll(attention, tile, views), op.getPartials(),
                            tile.segment);
   };
-  buildQueryGrid(b, op, schedule, sweepSegment, count);
+  buildQueryGrid(b, op, schedule, sweepSegment, {count, op.getCounter()});
   buildMergeGrid(b, op, views, op.getPartials(), count,
                  [&](Expr, Expr, Expr) -> RowPartials {
                    return {.count = Expr::constant(b, b.getI32Type(), count),
@@ -69,6 +70,7 @@ static LogicalResult tileAttention(AttentionOp op) {
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Views views(b, op);
+  buildCounterReset(b, op.getCounter());
   (op.getPartials() ? buildSegments : buildWhole)(b, op, *schedule, views);
   op.erase();
   return success();

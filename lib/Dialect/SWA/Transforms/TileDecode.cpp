@@ -54,6 +54,54 @@ static Interval<Expr> getGroup(Interval<Expr> queries, Expr group, Expr rows) {
   return {begin, min(begin + rows, queries.end)};
 }
 
+static Keys getKeys(const DecodeRows &rows, Expr segment) {
+  int64_t keys = *rows.segmentKeys;
+  return {segment * keys, segment * keys + keys};
+}
+
+static Expr findFaultyRows(ImplicitLocOpBuilder &b, const DecodeSweep &sweep) {
+  return 0 < sweep.tabulate([&](const DecodeRows::Row &row) {
+    return select(row.isFaulty, toI32(b, 1), 0);
+  });
+}
+
+/// Sweeps the segments of each row in order, and merges them as it goes.
+static Merger::State mergeAll(DecodeOp op, const QueryTile &tile,
+                              DecodeSweep &sweep,
+                              const RunningAttention &attention,
+                              const Merger &merger) {
+  ImplicitLocOpBuilder &b = tile.b;
+  const DecodeRows &rows = sweep.rows;
+  SegmentList list = rows.listSegments(sweep.firstPosition, sweep.lastPosition);
+  // Rows that lie far apart each count the segments of their own band.
+  int64_t mostSegments =
+      countSegments(getWidestMask(op.getMask()), kMaxPosition,
+                    tile.schedule.team * tile.schedule.countPositions());
+  Expr fits = list.band <= mostSegments;
+  sweep.sharedEnd = select(fits, sweep.sharedEnd, 0);
+
+  auto step = [&](Expr index, ArrayRef<Value> merged) {
+    auto getSegment = [&](Expr position) {
+      Expr first = select(fits, list.bandFirst,
+                          rows.listSegments(position, position).bandFirst);
+      return select(index < list.leading, index, first + index - list.leading);
+    };
+    Expr segment = getSegment(sweep.firstPosition);
+    DecodeSweep::State state = sweep.sweep(
+        attention,
+        {getKeys(rows, segment),
+         [&](Expr position) { return getKeys(rows, getSegment(position)); },
+         tile.storedQueries.value_or(sweep.queries), equal(segment, 0)});
+    return merger.add(merged, attention.getSegment(state));
+  };
+  return buildSteps(
+      b,
+      select(sweep.isAnyLive, list.leading + min(list.band, mostSegments), 0),
+      merger.start(findFaultyRows(b, sweep),
+                   tile.splat(tile.schedule.valueTile, 0).get()),
+      step);
+}
+
 /// Sweeps all keys, and stores the results.
 static void buildWhole(DecodeOp op, QueryTile tile, const Views &views,
                        const Share &share) {
@@ -63,17 +111,27 @@ static void buildWhole(DecodeOp op, QueryTile tile, const Views &views,
   DecodeSweep sweep(op, tile, views);
   if (share.groupRows)
     tile.storedQueries = getGroup(sweep.queries, share.first, *share.groupRows);
-
   RunningAttention attention(tile, views);
+
+  if (sweep.rows.segmentKeys) {
+    Merger merger(
+        b, sinkLogits
+               ? Expr(b, sinkLogits)
+               : tile.splat(1, -std::numeric_limits<double>::infinity()));
+    Merger::State merged = mergeAll(op, tile, sweep, attention, merger);
+    Expr out = Expr(b, merged[Merger::FirstValue]) * merger.getFactor(merged);
+    tile.store(out.to(views.out.getElementType()), views.out);
+    if (views.lse)
+      tile.store(merger.getLse(merged), views.lse);
+    return;
+  }
+
   Keys all = sweep.rows.geometry.keys;
   DecodeSweep::State state = sweep.sweep(
       attention, {all, [&](Expr) { return all; },
                   tile.storedQueries.value_or(sweep.queries), sweep.isAnyLive});
-  Expr isFaulty = sweep.tabulate([&](const DecodeRows::Row &row) {
-    return select(row.isFaulty, toI32(b, 1), 0);
-  });
   state[attention.Sum] =
-      select(equal(isFaulty, 0), {b, state[attention.Sum]}, std::nan(""));
+      select(findFaultyRows(b, sweep), std::nan(""), {b, state[attention.Sum]});
   attention.finish(state, sinkLogits);
 }
 
@@ -117,20 +175,17 @@ static void buildSegments(DecodeOp op, QueryTile tile, const Views &views,
         select(fits & equal(segment, last), *share.groupRows, kMaxPosition));
   }
 
-  auto getKeys = [&](Expr number) -> Keys {
-    return {number * keys, number * keys + keys};
-  };
   auto getOwnKeys = [&](Expr position) {
     if (!rows.slotsWrap)
-      return getKeys(segment);
+      return getKeys(rows, segment);
     Expr laps = floorDiv(
         segment - rows.listSegments(position, position).bandFirst, bandSlots);
-    return getKeys(
-        select(fits | (band <= index), segment, segment - laps * bandSlots));
+    return getKeys(rows, select(fits | (band <= index), segment,
+                                segment - laps * bandSlots));
   };
   RunningAttention attention(tile, views);
   DecodeSweep::State state =
-      sweep.sweep(attention, {getKeys(segment), getOwnKeys,
+      sweep.sweep(attention, {getKeys(rows, segment), getOwnKeys,
                               tile.storedQueries.value_or(sweep.queries),
                               equal(segment, 0)});
   attention.storePartial(state, op.getPartials(), rows.getSlot(segment));

@@ -9,7 +9,7 @@ using namespace mlir::swa;
 
 std::optional<int64_t> swa::getSegmentKeys(const HeadMask<int64_t> &mask) {
   // Changing these changes the bits of every result.
-  constexpr int64_t kFewKeys = 1280, kWideBand = 8192;
+  constexpr int64_t kFewKeys = 640, kWideBand = 8192;
   int64_t keys = mask.sinkTokens + getBandKeys(mask);
   if (keys <= kFewKeys)
     return std::nullopt;
@@ -25,6 +25,16 @@ int64_t swa::countSegments(const HeadMask<int64_t> &mask, int64_t capacity,
   int64_t leading = max(countTiles(mask.sinkTokens, *keys), 1);
   int64_t band = countTiles(getBandKeys(mask) + rows - 2, *keys) + 1;
   return max(min(leading + band, countTiles(capacity, *keys)), 1);
+}
+
+bool swa::spreadsSegments(const HeadMask<int64_t> &mask, int64_t capacity,
+                          int64_t units) {
+  // About 56 of an H100's multiprocessors can keep its memory busy. Longer
+  // sweeps must be many to share it evenly, and one without a bound could
+  // outlast all others together.
+  constexpr int64_t kShortSweep = 1280, kLongSweep = 4352;
+  int64_t keys = min(mask.sinkTokens + getBandKeys(mask), capacity);
+  return keys > kLongSweep || units < (keys <= kShortSweep ? 56 : 512);
 }
 
 llvm::Error swa::checkRing(const HeadMask<int64_t> &mask, int64_t slots,

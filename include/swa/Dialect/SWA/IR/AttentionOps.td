@@ -11,6 +11,9 @@ class SWA_ListOf<list<Type> elements>
     : AnyTypeOf<[1DTensorOf<elements>, MemRefRankOf<elements, [1]>]>;
 def SWA_Positions : SWA_ListOf<[I32, I64]>;
 def SWA_PerSequence : AnyTypeOf<[Index, SWA_Positions]>;
+def SWA_Counter : Type<And<[MemRefRankOf<[I32], [1]>.predicate,
+    CPred<"::llvm::cast<::mlir::MemRefType>($_self).getDimSize(0) == 1">]>,
+    "memref of one i32", "::mlir::MemRefType">;
 class SWA_Table<int rank> : MemRefRankOf<[I32, I64], [rank]>;
 def SWA_PerHeadScale : AnyTypeOf<[F32, SWA_ListOf<[F32]>]>;
 
@@ -107,6 +110,10 @@ def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
     that may hold anything, each row's keys are cut into that static number of
     `segments`, which run side by side. Packed sequences take none.
 
+    Blocks take fixed shares of the work, which sequences of different lengths
+    make unequal. With `counter`, a `memref<1xi32>` that may hold anything, they
+    take it as they come free. That changes no bit.
+
     ```mlir
     !q = memref<?x?x32x128xbf16>
     !kv = memref<?x?x8x128xbf16>
@@ -122,7 +129,8 @@ def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
   let arguments = !con(inputs, (ins
     Arg<SWA_Array, "receives the result">:$out,
     Arg<Optional<SWA_Array>, "receives the log of the denominator">:$lse,
-    Arg<Optional<AnyMemRef>, "scratch for segments of the keys">:$partials),
+    Arg<Optional<AnyMemRef>, "scratch for segments of the keys">:$partials,
+    Arg<Optional<SWA_Counter>, "scratch that deals out the work">:$counter),
     settings);
   let results = (outs
     Res<Variadic<AnyRankedTensor>, "on tensors, `out` and `lse`">:$results);
@@ -130,6 +138,7 @@ def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
   let assemblyFormat = inputsFormat # [{
     `outs` `(` $out `:` type($out) `)` (`lse` `(` $lse^ `:` type($lse) `)`)?
     (`partials` `(` $partials^ `:` type($partials) `)`)?
+    (`counter` `(` $counter^ `:` type($counter) `)`)?
     attr-dict (`->` type($results)^)?
   }];
   let hasCanonicalizer = 1;

@@ -39,12 +39,18 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     | `logit_sums` | with sink logits | f32 `[q_heads, 128]` |
     | `dq_sums` | never | like `q`, in f32 |
     | `turns` | with `dq_sums` | i32 `[batch, q_heads, q_len + 1]` |
+    | `band_sums` | never | f32 `[parts, batch, kv_len, 2 * kv_heads, max(dim, v_dim)]`; packed, without `batch` |
+    | `counter` | never | as in `swa.attention` |
 
     Packed sequences take no `dq_sums`.
 
     Every query adds to the gradients of sink tokens and anchors. Each
     sequence's queries are cut into `chunks`, any number from 1 on, which run
     in parallel. `sink_tokens` is the most that any head has.
+
+    Few keys leave much of a GPU idle, however many queries see them. With
+    `band_sums`, the sweeps `two` and `paired` share each key's queries among
+    `parts`, any number from 1 on, which run in parallel.
 
     `sweeps` pins how the gradients are summed, which changes them only by
     rounding. The CPU has only `two`.
@@ -83,7 +89,8 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     Optional<AnyMemRef>:$dk_anchor, Optional<AnyMemRef>:$dv_anchor,
     AnyMemRef:$row_stats,
     Optional<AnyMemRef>:$key_sums, Optional<AnyMemRef>:$logit_sums,
-    Optional<AnyMemRef>:$dq_sums, Optional<AnyMemRef>:$turns),
+    Optional<AnyMemRef>:$dq_sums, Optional<AnyMemRef>:$turns,
+    Optional<AnyMemRef>:$band_sums, Optional<SWA_Counter>:$counter),
     settings, (ins
     Arg<OptionalAttr<SWA_ScheduleAttr>,
         "`schedule` shapes the sweep for `dq`; this, for `dk` and `dv`">
@@ -103,6 +110,8 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     (`logit_sums` `(` $logit_sums^ `:` type($logit_sums) `)`)?
     (`dq_sums` `(` $dq_sums^ `,` $turns `:`
         type($dq_sums) `,` type($turns) `)`)?
+    (`band_sums` `(` $band_sums^ `:` type($band_sums) `)`)?
+    (`counter` `(` $counter^ `:` type($counter) `)`)?
     attr-dict
   }];
 

@@ -25,9 +25,10 @@ def SWA_DecodeOp : SWA_AttentionOpBase<"decode"> {
     nothing outside is read.
 
     Unless the mask bounds the keys of a row to a few, they are cut into
-    segments, and `partials` is needed: f32 scratch of `[batch, q_len, segments,
-    q_heads, 8 + v_dim]`, which may hold anything. `countSegments` says how many
-    are enough; a row that needs more gives NaN.
+    segments. With `partials`, those run side by side, which changes no bit. It
+    is f32 scratch of `[batch, q_len, segments, q_heads, 8 + v_dim]`, and may
+    hold anything. `countSegments` says how many are enough; a row that needs
+    more gives NaN.
 
     ```mlir
     !q = memref<?x?x32x128xbf16>

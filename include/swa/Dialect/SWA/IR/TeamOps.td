@@ -50,8 +50,7 @@ def SWA_AccumulateOp : SWA_Op<"accumulate", [AttrSizedOperandSegments]> {
     `turn` and `first` must not depend on the member.
 
     A point may wait only for earlier points. To be sure that those have
-    started, the grid hands out its points one at a time, and counts them in
-    the first element of `turns`. That and all counters must start as zero. The
+    started, the grid must have a `counter`. All `turns` must start as zero. The
     CPU refuses this op.
 
     ```mlir
@@ -59,7 +58,7 @@ def SWA_AccumulateOp : SWA_Op<"accumulate", [AttrSizedOperandSegments]> {
                             %sum: memref<64x64xf32>, %turns: memref<2xi32>) {
       %c0 = arith.constant 0 : i32
       %c1 = arith.constant 1 : i32
-      swa.grid (%i) in (%n) team %member of 1 {
+      swa.grid (%i) in (%n) team %member of 1 counter(%turns : memref<2xi32>) {
         %term = swa.load %terms[%i, %c0, %c0] box [1, 64, 64]
             : memref<?x64x64xf32> -> tensor<64x64xf32>
         %first = arith.cmpi eq, %i, %c0 : i32

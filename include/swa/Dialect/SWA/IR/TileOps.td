@@ -7,7 +7,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 include "swa/Dialect/SWA/IR/SWAAttrs.td"
 
 def SWA_GridOp : SWA_Op<"grid", [
-    NoTerminator, SingleBlock, RecursiveMemoryEffects,
+    AttrSizedOperandSegments, NoTerminator, SingleBlock, RecursiveMemoryEffects,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "Runs a tile program at every point of a grid";
   let description = [{
@@ -22,6 +22,10 @@ def SWA_GridOp : SWA_Op<"grid", [
 
     An `independent` grid may overlap those before it, back to and including the
     last one that is not. None of them writes what another reads or writes.
+
+    With a `counter`, a point goes to whichever block is free, which balances
+    work that differs from point to point. Its first element must be zero, and
+    is zero again afterwards. Only Hopper's lowering uses it.
 
     ```mlir
     func.func @copy(%from: memref<?x64xf16>, %to: memref<?x64xf16>, %n: i32) {
@@ -40,6 +44,7 @@ def SWA_GridOp : SWA_Op<"grid", [
   }];
   let arguments = (ins
     Variadic<I32>:$sizes,
+    Arg<Optional<StridedMemRefOf<[I32]>>, "", [MemRead, MemWrite]>:$counter,
     ConfinedAttr<I64Attr, [IntPositive]>:$team,
     Arg<OptionalAttr<SWA_ScheduleAttr>,
         "how to buffer and overlap the tiles">:$schedule,
@@ -47,7 +52,8 @@ def SWA_GridOp : SWA_Op<"grid", [
   let regions = (region SizedRegion<1>:$region);
   let skipDefaultBuilders = 1;
   let builders = [OpBuilder<(ins "ValueRange":$sizes, "int64_t":$team,
-                                 "ScheduleAttr":$schedule)>];
+                                 "ScheduleAttr":$schedule,
+                                 CArg<"Value", "nullptr">:$counter)>];
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
   let extraClassDeclaration = [{

@@ -47,6 +47,10 @@ Schedule getStatisticsSchedule(AttentionBackwardOp op, Schedule queries);
 /// The schedule of the grid that turns `dq_sums` into `dq`.
 Schedule getQuerySumSchedule(AttentionBackwardOp op, Schedule queries);
 
+/// That of the grid that turns `band_sums` into `dk` and `dv`, `valueTile`
+/// columns at a time.
+Schedule getBandSumSchedule(AttentionBackwardOp op, Schedule keys);
+
 /// Whether `dk` and `dv` take a sweep each: their columns together exceed
 /// `valueTile`.
 bool sumsApart(AttentionBackwardOp op, const Schedule &keys);

@@ -82,6 +82,11 @@ std::optional<int64_t> roundExpectedQueries(int64_t queries, int64_t qHeads,
 /// Whether `op` expects a size in one of those classes.
 bool isSmall(AttentionOpInterface op);
 
+/// Whether each point of `op` merges its segments itself.
+bool mergesInRegisters(DecodeOp op);
+/// The output columns of a sweep of `op` that a GPU has the registers for.
+int64_t chooseValueTile(DecodeOp op);
+
 /// The `segments` to give the `partials` of an op with `rows` (length times
 /// group) for each of `units` (batch times KV heads), where a row sees up to
 /// `keys`, and its mask would allow `bandKeys`; 0 if it does better without.

@@ -3,7 +3,8 @@
 // A sum in floating point depends on its order. So that a row's bits do not
 // depend on what else is decoded, its keys are cut at fixed positions, counted
 // from `kv_first`: into tiles, and those into segments, whose size follows from
-// the mask alone. Segments are summed apart, and then merged in order.
+// the mask alone. Segments are summed apart, and then merged in order:
+// by the point that has swept them all, or else through a scratch array.
 //
 // A row lists the *leading* segments, where sink tokens and anchors are, and
 // those of its band. With segments of 256 keys, 4 sink tokens, a window of 2048
@@ -43,6 +44,11 @@ std::optional<int64_t> getSegmentKeys(const HeadMask<int64_t> &mask);
 /// `capacity`; 0 if no scratch is needed.
 int64_t countSegments(const HeadMask<int64_t> &mask, int64_t capacity,
                       int64_t rows);
+
+/// Whether segments are better run side by side than one after another, for so
+/// many `units`, each a KV head of a sequence.
+bool spreadsSegments(const HeadMask<int64_t> &mask, int64_t capacity,
+                     int64_t units);
 
 /// The fewest slots of a ring that holds what `rows` consecutive rows see.
 template <typename Int>

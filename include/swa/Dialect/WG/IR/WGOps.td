@@ -361,15 +361,24 @@ def WG_PassTurnOp : WG_Op<"pass_turn", [WG_InConsumer]> {
 // Counters
 //===----------------------------------------------------------------------===//
 
-def WG_DrawOp : WG_Op<"draw", [WG_InRole]> {
+def WG_DrawOp : WG_Op<"draw", [WG_InProducer]> {
   let summary = "Takes the next number from a counter that all blocks share";
   let description = [{
-    Adds one to the first element of `counters`, and returns what it was. All
-    roles of the block meet here, and get the same number.
+    Adds one to the first element of `counter`, or makes it zero if it has
+    reached `last`. What it was goes to each role's next `wg.read_draw`. One
+    producer of a kernel draws, and reads each number before it draws again.
   }];
-  let arguments = (ins StridedMemRefOf<[I32]>:$counters);
+  let arguments = (ins StridedMemRefOf<[I32]>:$counter, I32:$last);
+  let assemblyFormat = "$counter `,` $last attr-dict `:` type($counter)";
+}
+
+def WG_ReadDrawOp : WG_Op<"read_draw", [WG_InRole]> {
+  let summary = "Waits for the next number that the block has drawn";
+  let description = [{
+    Every role reads every number. The one that draws may be a few ahead.
+  }];
   let results = (outs I32:$number);
-  let assemblyFormat = "$counters attr-dict `:` type($counters)";
+  let assemblyFormat = "attr-dict";
 }
 
 class WG_CounterOp<string mnemonic> : WG_Op<mnemonic, [WG_InProducer]> {
