@@ -69,18 +69,19 @@ int64_t Call::countSegments(const Target &target) const {
   int64_t kvHeads = limit(k.value.sizes[getHeadDim(k)]);
   int64_t units = limit(limit(q.value.sizes[0]) * kvHeads);
   int64_t rows = limit(getLength(SwaQ));
+  int64_t group = limit(q.value.sizes[getHeadDim(q)]) / kvHeads;
   if (function == Function::Decode) {
     int64_t capacity = ring ? kMaxPosition : min(countSlots(), kMaxPosition);
-    // Without scratch, these would take several sweeps over the keys.
-    bool lacksRegisters =
-        operands[SwaAncestors] || operands[SwaV]->value.sizes[3] > 128;
-    return lacksRegisters || spreadsSegments(mask, capacity, units)
-               ? mlir::swa::countSegments(mask, capacity, rows)
+    // Without scratch, registers hold fewer columns, so the keys may be swept
+    // twice. Only `wgmma` affords that.
+    bool isWide = operands[SwaV]->value.sizes[3] > 128;
+    bool needsScratch = target.chip != "sm_90a" && (isWide || operands[SwaAncestors]);
+    return needsScratch || spreadsSegments(mask, capacity, isWide ? 2 * units : units, rows * group)
+    ? mlir::swa::countSegments(mask, capacity, rows)
                : 0;
   }
   if (target.kind == Target::Kind::CPU)
     return 0;
-  int64_t group = limit(q.value.sizes[getHeadDim(q)]) / kvHeads;
   int64_t band = getBandKeys(mask);
   return countSweepSegments(units, limit(rows * group), min(band, countSlots()),
                             band);

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from swa import _native
-from swa._options import Options, is_integer, is_real, wrong_type
+from swa._options import UNBOUNDED, Options, is_integer, is_real, wrong_type
 
 #: Arrays and scalars by the names of `_native.ROLES`. Absent ones are left out. The first is an
 #: array, on the device of the call.
@@ -25,8 +25,8 @@ _LISTS = dict.fromkeys(POSITIONS + _OFFSETS, "int64") | dict.fromkeys(
 Results = dict[str, tuple[tuple[int, ...], Any]]
 
 _MOST_PLANS = 1024
-#: Fewer rows take an H100 only a few rounds.
-_LEAST_DEALT_ROWS = 2**16
+#: Fewer rows take an H100 only a few rounds, and under such a window all take about as long.
+_MANY_ROWS, _NARROW_WINDOW = 2**17, 256
 
 
 class _Plan(NamedTuple):
@@ -152,20 +152,22 @@ class Backend(abc.ABC):
             length, heads = (1, 2) if options.layout == "bshd" else (2, 1)
             sizes = (q.shape[0], q.shape[length], segments, q.shape[heads], 8 + v.shape[-1])
             return {"partials": (sizes, self.library.float32)}
-        if entry == _native.ATTENTION and self.takes_counter(options, operands):
+        if entry == _native.ATTENTION and self.takes_counter(options, operands, _MANY_ROWS):
             return {"counter": ((1,), self.library.int32)}
         return {}
 
     def is_on_hopper(self, array: Any) -> bool:
         return False
 
-    def takes_counter(self, options: Options, operands: Operands) -> bool:
-        """Whether the work of a call is too irregular for fixed shares, and enough to deal out."""
+    def takes_counter(self, options: Options, operands: Operands, least_rows: int) -> bool:
+        """Whether the work of a call is too uneven for fixed shares, and enough to deal out."""
         q = operands["q"]
-        differs = (isinstance(operands.get(name), self.array_type) for name in POSITIONS + _OFFSETS)
         return (
-            (any(differs) or options.chunk is not None or len(set(options.window)) > 1)
-            and math.prod(q.shape[:-1]) >= _LEAST_DEALT_ROWS
+            math.prod(q.shape[:-1]) >= least_rows
+            and (
+                max(options.window, default=UNBOUNDED) > _NARROW_WINDOW
+                or any(isinstance(operands.get(n), self.array_type) for n in POSITIONS + _OFFSETS)
+            )
             and self.is_on_hopper(q)
         )
 

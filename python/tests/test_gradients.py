@@ -9,6 +9,7 @@ from torch.utils.checkpoint import checkpoint
 import swa
 import swa.compat
 import swa.pytorch
+from swa._sweeps import choose_parts
 
 
 def differentiate(function, inputs):
@@ -82,11 +83,43 @@ def test_one_sweep_changes_only_the_rounding(target, request, monkeypatch):
         return [swa.attention(*x, window=200, sink_tokens=3, layout="bhsd")]
 
     two = differentiate(ours, inputs)
-    monkeypatch.setattr("swa._gradients._takes_one_sweep", lambda *_: True)
+    monkeypatch.setattr("swa._sweeps.takes_one", lambda *_: True)
     one = differentiate(ours, inputs)
     torch.testing.assert_close(one, two, rtol=0, atol=2e-3)
     if target == "sim":
         assert not torch.equal(one[0], two[0])
+
+
+@pytest.mark.parametrize("layout", ["bhsd", "packed"])
+def test_work_is_dealt_out_and_split_in_parts(any_device, layout, monkeypatch):
+    inputs = make_qkv(any_device, q_len=300, kv_len=300)
+    options = {"window": 200, "sink_tokens": 3}
+    if layout == "packed":
+        inputs = [x.flatten(0, 1) for x in inputs]
+        offsets = torch.tensor([0, 20, 450, 590], device=any_device)
+        options |= {"cu_seqlens_q": offsets, "cu_seqlens_k": offsets}
+    else:
+        inputs = [x.transpose(1, 2) for x in inputs]
+        options["layout"] = layout
+
+    def run(parts, takes_counter):
+        monkeypatch.setattr("swa._sweeps.count_parts", lambda *_: parts)
+        monkeypatch.setattr(swa.pytorch.BACKEND, "takes_counter", lambda *_: takes_counter)
+        monkeypatch.setattr(swa.pytorch.BACKEND, "_plans", {})
+        return differentiate(lambda *x: [swa.attention(*x, **options)], inputs)
+
+    plain, split = run(1, False), run(3, True)
+    assert_same(run(1, True), plain)
+    torch.testing.assert_close(split, plain, rtol=2**-10, atol=1e-5)
+    assert not torch.equal(split[1], plain[1])
+
+
+@pytest.mark.parametrize(
+    ("teams", "short_teams", "steps", "parts"),
+    [(128, 128, 1024, 2), (32, 32, 32, 4), (64, 4, 320, 2), (256, 256, 1024, 1), (128, 2, 10, 1)],
+)
+def test_parts_fill_the_gpu(teams, short_teams, steps, parts):
+    assert choose_parts(teams, short_teams, steps) == parts
 
 
 def test_a_packed_sequence_keeps_its_nan_to_itself(any_device):

@@ -172,3 +172,47 @@ func.func @packed_sums(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums, %turns:
       dq_sums(%sums, %turns : !sums, !turns)
   return
 }
+
+// -----
+
+!q = memref<1x4x2x8xf16>
+!lse = memref<1x2x4xf32>
+!stats = memref<1x4x2x16xbf16>
+!sums = memref<2x1x3x4x8xf32>
+func.func @few_band_sums(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums) {
+  // expected-error @below {{'band_sums' has kv_len 3}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q)
+      outs(%q, %q, %q : !q, !q, !q) row_stats(%stats : !stats)
+      band_sums(%sums : !sums)
+  return
+}
+
+// -----
+
+!q = memref<1x4x2x8xf16>
+!lse = memref<1x2x4xf32>
+!stats = memref<1x4x2x16xbf16>
+!sums = memref<0x1x4x4x8xf32>
+func.func @no_parts(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums) {
+  // expected-error @below {{'band_sums' has parts 0; expected at least 1}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q)
+      outs(%q, %q, %q : !q, !q, !q) row_stats(%stats : !stats)
+      band_sums(%sums : !sums)
+  return
+}
+
+// -----
+
+!q = memref<1x4x2x8xf16>
+!lse = memref<1x2x4xf32>
+!stats = memref<1x4x2x16xbf16>
+func.func @counter_of_any_size(%q: !q, %lse: !lse, %stats: !stats, %counter: memref<?xi32>) {
+  // expected-error @below {{must be memref of one i32}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q)
+      outs(%q, %q, %q : !q, !q, !q) row_stats(%stats : !stats)
+      counter(%counter : memref<?xi32>)
+  return
+}

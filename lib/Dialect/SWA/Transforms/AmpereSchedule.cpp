@@ -432,7 +432,7 @@ FailureOr<Schedule> AmpereModel::chooseForward() {
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
   std::vector<Schedule> all = listKeySweeps(pinned);
   SmallVector<int64_t, 2> valueTiles = {
-      padHeadSize(countTiles(vDim, countTiles(vDim, kMaxValueTile)))};
+      splitHeadSize(vDim, kMaxValueTile)};
   if (max(dim, vDim) > kMaxValueTile / 2)
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), valueTiles);
@@ -506,9 +506,8 @@ std::optional<Schedule> AmpereModel::chooseForPairs() {
 FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   constexpr int64_t kStageBytes = 16384, kBytesInFlight = 65536;
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
-  // A tree keeps a second copy of the sums in registers.
   auto decode = cast<DecodeOp>(*op);
-  bool isTree = decode.getAncestors() != nullptr;
+  bool isTree = decode.getAncestors() != nullptr, merges = mergesInRegisters(decode);
   int64_t keys = kStageBytes / (max(dim, vDim) * bytes) / (bytes / 2);
   // Wide heads of fp8 leave no registers for more.
   if (isWidened && max(dim, vDim) > 128)
@@ -516,14 +515,15 @@ FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   Schedule s{};
   s.queryTile = kWarpgroupRows;
   s.keyTile = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(keys), 16, 64);
-  s.valueTile = chooseValueTile(decode);
+  // A tree keeps a further copy of the sums in registers, and so does merging.
+  s.valueTile = splitHeadSize(vDim, 256 / (isTree ? 2 : 1) / (merges ? 2 : 1));
   s.team = s.queryStages = 1;
   // The sweep over a short band is mostly latency, which a second block hides.
   bool isShort = getBandKeys(mask) <= 256 && max(dim, vDim) * bytes <= 128 &&
                  !isWidened && !isTree;
   s.blocks = isShort ? 2 : 1;
   s.queryInRegisters =
-      dim * bytes <= 256 && !isShort && !isTree && !mergesInRegisters(decode);
+      dim * bytes <= 256 && !isShort && !isTree && !merges;
   s.pin(pinned);
   s.heads = pinned.getHeads().value_or(countMostHeads(op, s.queryTile));
   s.edgeTile = s.keyTile;

@@ -25,7 +25,7 @@ public:
   CostModel(AttentionOp op, const Chip &chip)
       : chip(chip), mask(getWidestMask(op.getMask())), qHeads(op.getQHeads()),
         group(qHeads / op.getKvHeads()), dim(padHeadSize(op.getDim())),
-        vDim(op.getVDim()), hasAnchors(op.getKAnchor() != nullptr),
+        vDim(op.getVDim()), hasAnchors(op.getKAnchor() != nullptr), isPaged(op.getPageTable() != nullptr),
         isWidened(getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8),
         holdsMoreScalars(op.isPacked() || op.getQStart() || op.getKvLen() ||
                          op.getKvFirst() || op.getKScale() || op.getVScale() ||
@@ -43,6 +43,12 @@ public:
     return dim == s.valueTile && s.queryTile % s.heads == 0;
   }
   double getCycles(const Schedule &s) const;
+  /// Whether many wide rows each see so few keys that the products take half
+  /// the time of the memory.
+  bool onlyStreams() const {
+    return dim == 128 && vDim == dim && !expectedQueries && !holdsMoreScalars && !hasAnchors && !isWidened && !isPaged &&
+           mask.window.value_or(kUnbounded) + mask.lookahead.value_or(kUnbounded) + mask.sinkTokens <= 160;
+  }
 
 private:
   int64_t countPoints(const Schedule &s) const;
@@ -53,7 +59,7 @@ private:
   const Chip &chip;
   HeadMask<int64_t> mask;
   int64_t qHeads, group, dim, vDim;
-  bool hasAnchors, isWidened;
+  bool hasAnchors, isPaged, isWidened;
   /// Whether bounds or factors differ from point to point, and so take
   /// registers.
   bool holdsMoreScalars;
@@ -215,8 +221,7 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   for (int64_t count = min(group, kWarpgroupRows); count > 0; --count)
     if (group % count == 0 && heads.size() < 4)
       heads.push_back(count);
-  int64_t leastParts = countTiles(op.getVDim(), kMaxValueTile);
-  valueTiles = {padHeadSize(countTiles(op.getVDim(), leastParts))};
+  valueTiles = {splitHeadSize(op.getVDim(), kMaxValueTile)};
   if (op.getDim() > kMaxValueTile || op.getExpectedQueries())
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   // A small call gains little from wider tiles, and waits longer for ptxas.
@@ -260,6 +265,13 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
     return !s.widener || (s.team <= 2 && !s.queryInRegisters);
   });
   prefer([&](auto &s) { return model.fitsRegisters(s); });
+  // The bands in a chunk have all lengths, so no edge tile holds most of them.
+  HeadMask<int64_t> mask = getWidestMask(op.getMask());
+  if (mask.chunk > 128 && !mask.window)
+    prefer([](auto &s) { return s.keyTile >= 64; });
+  // Wide queries take longer to read than to multiply with so few keys.
+  if (op.getDim() > kMaxValueTile)
+    prefer([](auto &s) { return s.keyTile > 16 && s.edgeTile > 16; });
   // Segments are counted for teams of two, and fill tiles of one size.
   if (op.getPartials())
     prefer([&](auto &s) {
@@ -272,6 +284,9 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   vary<bool>(all, &Schedule::inPlace, pinned.getInPlace(), {false, true});
   vary<bool>(all, &Schedule::stagger, pinned.getStagger(), {false, true});
   prefer([&](auto &s) { return !s.stagger || !op.getPartials(); });
+  // Packed sequences are often shorter than a wide band.
+  if (op.isPacked() && mask.window >= 1024)
+    prefer([](auto &s) { return !s.stagger; });
   prefer([&](auto &s) {
     return !s.inPlace || (model.canBeInPlace(s) && !s.queryInRegisters);
   });
@@ -317,5 +332,10 @@ FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
   }
   if (!best)
     return refuseUnfit(op, pinned, chip);
+  // Where memory is the bound, loads that run far ahead only slow it.
+  if (model.onlyStreams() && !pinned.getStages() && !pinned.getTakeTurns() && !best->overlap) {
+    best->stages = min(best->stages, 2);
+    best->takeTurns = false;
+  }
   return *best;
 }

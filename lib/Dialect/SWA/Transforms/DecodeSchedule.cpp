@@ -96,18 +96,12 @@ bool swa::mergesInRegisters(DecodeOp op) {
   return !op.getPartials() && getSegmentKeys(getWidestMask(op.getMask()));
 }
 
-int64_t swa::chooseValueTile(DecodeOp op) {
-  // A tree keeps a further copy of the sums, and so does merging.
-  int64_t most =
-      256 / (op.getAncestors() ? 2 : 1) / (mergesInRegisters(op) ? 2 : 1);
-  return padHeadSize(countTiles(op.getVDim(), countTiles(op.getVDim(), most)));
-}
-
 FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
   bool isTree = op.getAncestors() != nullptr;
   int64_t size = max(padHeadSize(op.getDim()), op.getVDim());
+  // A tree keeps a further copy of the sums in registers, and so does merging.
   Schedule s = getPlainSchedule(op, kWarpgroupRows, chooseKeyTile(op, size),
-                                chooseValueTile(op));
+      splitHeadSize(op.getVDim(), isTree || mergesInRegisters(op) ? 128 : 256));
 
   // Two warpgroups hide each other's waits. They share the keys if the rows
   // fill more than a tile, as those of a tree usually do.

@@ -28,13 +28,19 @@ int64_t swa::countSegments(const HeadMask<int64_t> &mask, int64_t capacity,
 }
 
 bool swa::spreadsSegments(const HeadMask<int64_t> &mask, int64_t capacity,
-                          int64_t units) {
-  // About 56 of an H100's multiprocessors can keep its memory busy. Longer
-  // sweeps must be many to share it evenly, and one without a bound could
-  // outlast all others together.
-  constexpr int64_t kShortSweep = 1280, kLongSweep = 4352;
+                          int64_t sweeps, int64_t rows) {
+  // One long sequence could outlast all others together.
+  constexpr int64_t kLongestSweep = 4352;
   int64_t keys = min(mask.sinkTokens + getBandKeys(mask), capacity);
-  return keys > kLongSweep || units < (keys <= kShortSweep ? 56 : 512);
+  if (keys > kLongestSweep)
+    return true;
+  // In the time that an H100's memory needs for one sweep. However few run,
+  // each takes 76 of those; scratch costs a share for each row, and a kernel.
+  constexpr int64_t kMultiprocessors = 132, kLoneSweep = 76;
+  int64_t lastRound = (sweeps - 1) % kMultiprocessors + 1;
+  double merged = sweeps + max(kLoneSweep - lastRound, 0);
+  double spread = sweeps * (1 + min(rows, 64) / 80.0) + 28000.0 / max(keys, 1);
+  return spread < merged;
 }
 
 llvm::Error swa::checkRing(const HeadMask<int64_t> &mask, int64_t slots,

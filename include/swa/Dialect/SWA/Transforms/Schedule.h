@@ -84,8 +84,11 @@ bool isSmall(AttentionOpInterface op);
 
 /// Whether each point of `op` merges its segments itself.
 bool mergesInRegisters(DecodeOp op);
-/// The output columns of a sweep of `op` that a GPU has the registers for.
-int64_t chooseValueTile(DecodeOp op);
+
+/// The columns of the fewest equal tiles, of up to `most`, that hold `size`.
+inline int64_t splitHeadSize(int64_t size, int64_t most) {
+  return padHeadSize(countTiles(size, countTiles(size, most)));
+}
 
 /// The `segments` to give the `partials` of an op with `rows` (length times
 /// group) for each of `units` (batch times KV heads), where a row sees up to

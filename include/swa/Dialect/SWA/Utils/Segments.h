@@ -46,9 +46,9 @@ int64_t countSegments(const HeadMask<int64_t> &mask, int64_t capacity,
                       int64_t rows);
 
 /// Whether segments are better run side by side than one after another, for so
-/// many `units`, each a KV head of a sequence.
+/// many `sweeps`, each of `rows` that see up to `capacity` keys.
 bool spreadsSegments(const HeadMask<int64_t> &mask, int64_t capacity,
-                     int64_t units);
+                     int64_t sweeps, int64_t rows);
 
 /// The fewest slots of a ring that holds what `rows` consecutive rows see.
 template <typename Int>
