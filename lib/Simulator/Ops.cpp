@@ -70,6 +70,22 @@ static Semantics model(NVVM::GridDimXOp op, ModelCall &call) {
                       [](Thread &thread) { return thread.block.grid.blocks; });
 }
 
+static Semantics model(NVVM::ReduxOp op, ModelCall &call) {
+  bool isSum = op.getKind() == NVVM::ReduxKind::ADD;
+  if (!isSum && op.getKind() != NVVM::ReduxKind::MIN)
+    return {};
+  auto value = call.pass<int32_t>(op.getVal());
+  auto result = call.receive<int32_t>(op.getType());
+  return forLanes(op.getMaskAndClamp(), call, [=](Thread &thread) {
+    int64_t all = isSum ? 0 : INT32_MAX;
+    for (Thread *lane : thread.warp.lanes)
+      all =
+          isSum ? all + (*lane)[value] : std::min<int64_t>(all, (*lane)[value]);
+    for (Thread *lane : thread.warp.lanes)
+      (*lane)[result] = static_cast<int32_t>(all);
+  });
+}
+
 static Semantics model(NVVM::ShflOp op, ModelCall &call) {
   bool isButterfly = op.getKind() == NVVM::ShflKind::bfly;
   if (op.getReturnValueAndIsValid() ||
@@ -552,7 +568,7 @@ LogicalResult mlir::swa::sim::modelOp(const KernelContext &kernel,
                                       Operation *op) {
   using namespace NVVM;
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<ThreadIdXOp, BlockIdXOp, GridDimXOp, ShflOp, VoteSyncOp,
+      .Case<ThreadIdXOp, BlockIdXOp, GridDimXOp, ReduxOp, ShflOp, VoteSyncOp,
             ElectSyncOp, SyncWarpOp, SetMaxRegisterOp, LLVM::AddressOfOp,
             LLVM::LoadOp, LLVM::StoreOp, LLVM::AtomicRMWOp, FenceProxyOp,
             CpAsyncBulkTensorReduceOp, Barrier0Op, BarrierOp, BarrierArriveOp,

@@ -156,8 +156,9 @@ class Backend(abc.ABC):
             return {"counter": ((1,), self.library.int32)}
         return {}
 
-    def is_on_hopper(self, array: Any) -> bool:
-        return False
+    def get_capability(self, array: Any) -> tuple[int, int] | None:
+        """Of the GPU that `array` is on, if any."""
+        return None
 
     def takes_counter(self, options: Options, operands: Operands, least_rows: int) -> bool:
         """Whether the work of a call is too uneven for fixed shares, and enough to deal out."""
@@ -168,7 +169,7 @@ class Backend(abc.ABC):
                 max(options.window, default=UNBOUNDED) > _NARROW_WINDOW
                 or any(isinstance(operands.get(n), self.array_type) for n in POSITIONS + _OFFSETS)
             )
-            and self.is_on_hopper(q)
+            and self.get_capability(q) is not None
         )
 
     def pack_all(self, operands: Operands, results: Results) -> list[bytes]:

@@ -31,7 +31,7 @@ def takes_one(backend: Backend, options: Options, operands: Operands, length: in
         and q.dtype.itemsize == 2
         and options.softcap is None
         and operands.keys().isdisjoint(("cu_seqlens_q", *SCALES))
-        and backend.is_on_hopper(q)
+        and backend.get_capability(q) == (9, 0)
     )
 
 

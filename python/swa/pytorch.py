@@ -176,8 +176,8 @@ class _PyTorch(Backend):
             return super().bind_stream(array)
         return functools.partial(torch._C._cuda_getCurrentRawStream, array.get_device())
 
-    def is_on_hopper(self, array: Tensor) -> bool:
-        return array.is_cuda and torch.cuda.get_device_capability(array.device) == (9, 0)
+    def get_capability(self, array: Tensor) -> tuple[int, int] | None:
+        return torch.cuda.get_device_capability(array.device) if array.is_cuda else None
 
     def is_integer(self, value: object) -> bool:
         return is_integer(value) or isinstance(value, torch.SymInt)

@@ -68,7 +68,7 @@ static SmallVector<SmallVector<Drain>> dealDrains(const RingPlan &plan) {
 /// Whether the first copies of `grid` can be found before the previous kernel
 /// has ended, without reading memory.
 static bool gainsFromPrefetch(GridOp grid, const RingPlan &plan) {
-  return plan.isHopper && !plan.counter && !plan.fills.empty() &&
+  return plan.isHopper && !grid.getCounter() && !plan.fills.empty() &&
          !contains<memref::LoadOp, LoadRowsOp>(grid);
 }
 
@@ -130,7 +130,7 @@ static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
   // Prefetches that the schedule asks for take a warp from the loads, unless
   // fp8 needs them all. Points that are drawn cannot be foreseen.
   bool mustPrefetch =
-      plan->prefetchedSteps > 0 && !plan->counter &&
+      plan->prefetchedSteps > 0 && !grid.getCounter() &&
       (plan->hasWidener ||
        llvm::none_of(plan->fills, std::mem_fn(&Fill::narrowRing)));
   size_t loaders = wg::RolesOp::kMaxProducers - storers;
@@ -147,16 +147,18 @@ static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
   auto roles =
       wg::RolesOp::create(b, grid.getTeam(), plan->blocks, plan->hasWidener,
                           ringsOfProducer.size() + prefetchers + storers);
+  Region &drawer =
+      plan->hasProducers
+          ? roles.getProducers()[chooseDrawer(*plan, ringsOfProducer)]
+          : roles.getConsumer();
   auto copyInto = [&](Region &region) -> RoleCopy {
     b.createBlock(&region);
     Value member = wg::isConsumer(&region)
                        ? wg::MemberOp::create(b).getMember()
                        : Expr::constant(b, b.getI32Type(), 0).get();
-    if (!plan->counter)
+    if (!grid.getCounter())
       return copyIntoLoop(b, grid, *plan, member);
-    return copyIntoDrawingLoop(
-        b, grid, *plan, member,
-        &region == &roles.getProducers()[chooseDrawer(*plan, ringsOfProducer)]);
+    return copyIntoDrawingLoop(b, grid, *plan, member, &region == &drawer);
   };
   for (auto [region, rings] : llvm::zip(roles.getProducers(), ringsOfProducer))
     buildProducer(copyInto(region), rings);

@@ -87,7 +87,7 @@ RoleCopy swa::copyIntoDrawingLoop(ImplicitLocOpBuilder &b, GridOp grid,
   // met only at the loop's head, ptxas would take the whole loop for divergent.
   auto getNext = [&]() -> Value {
     if (draws)
-      wg::DrawOp::create(b, plan.counter, last);
+      wg::DrawOp::create(b, grid.getCounter(), last);
     return wg::ReadDrawOp::create(b);
   };
   auto loop = scf::WhileOp::create(

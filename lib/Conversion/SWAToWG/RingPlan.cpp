@@ -252,7 +252,7 @@ static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
       return op->emitOpError()
              << "has a turn that depends on the member; expected "
              << "one for the whole team";
-    if (!plan.counter)
+    if (!grid.getCounter())
       return op->emitOpError() << "expected its grid to have a 'counter'";
     plan.drains.push_back(
         {op, createRing(tile, 1, /*joint=*/false), nullptr, nullptr});
@@ -289,8 +289,6 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
     multipliesF32 |= dot.getRhs().getType().getElementType().isF32();
   });
   plan.isHopper = chip.isHopper() && plan.hasProducers && !multipliesF32;
-  if (plan.isHopper)
-    plan.counter = grid.getCounter();
   auto wantsBuffer = [&](Operation *op) {
     auto load = dyn_cast<LoadOp>(op);
     if (!load || !needsNoBuffer(load))

@@ -69,8 +69,6 @@ struct RingPlan {
   SmallVector<Fill> fills;
   SmallVector<Drain> drains;
   SmallVector<Exchange> exchanges;
-  /// The grid's counter, if its points are drawn.
-  Value counter;
   /// Whether a point needs all members in one block.
   bool isJoint = false;
   /// The ops whose scalars differ from member to member.
@@ -95,7 +93,7 @@ struct RoleCopy {
 /// Copies the body of `grid` into a loop over a fixed share of its points.
 RoleCopy copyIntoLoop(ImplicitLocOpBuilder &b, GridOp grid,
                       const RingPlan &plan, Value member);
-/// The same with points from the plan's counter, which one role `draws`.
+/// The same with points from the grid's counter, which one role `draws`.
 RoleCopy copyIntoDrawingLoop(ImplicitLocOpBuilder &b, GridOp grid,
                              const RingPlan &plan, Value member, bool draws);
 

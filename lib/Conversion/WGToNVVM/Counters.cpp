@@ -19,7 +19,7 @@ static void fenceCopyEngine(ImplicitLocOpBuilder &b) {
 
 void swa::buildDrawSetup(ImplicitLocOpBuilder &b, Kernel &kernel) {
   const std::optional<DrawQueue> &queue = kernel.getDrawQueue();
-  if (!queue)
+  if (!queue || queue->isOfTeam)
     return;
   Expr thread = kernel.getThread(b);
   buildIf(b, thread < DrawQueue::kSlots, [&] {
@@ -49,14 +49,19 @@ struct DrawSlot {
 static Replacement lowerDraw(const Lowering &l, wg::DrawOp op) {
   ImplicitLocOpBuilder &b = l.b;
   DrawSlot slot(l);
-  waitForPhase(b, slot.address + DrawQueue::kRead, slot.phase ^ 1);
-  buildInOneLane(b, [&] {
+  auto draw = [&] {
     Value number = LLVM::AtomicRMWOp::create(
         b, LLVM::AtomicBinOp::uinc_wrap, l.kernel.getPointer(op.getCounter()),
         l.get(op.getLast()), AtomicOrdering::monotonic, kScope, kCounterBytes);
     LLVM::StoreOp::create(
         b, number, Kernel::toPointer(b, slot.address + DrawQueue::kNumber));
-  });
+  };
+  if (slot.queue.isOfTeam) {
+    buildIf(b, equal(l.kernel.getThread(b), 0), draw);
+    return {};
+  }
+  waitForPhase(b, slot.address + DrawQueue::kRead, slot.phase ^ 1);
+  buildInOneLane(b, draw);
   arrive(b, slot.address + DrawQueue::kDrawn);
   return {};
 }
@@ -65,14 +70,19 @@ static Replacement lowerReadDraw(const Lowering &l, wg::ReadDrawOp) {
   ImplicitLocOpBuilder &b = l.b;
   DrawSlot slot(l);
   LLVM::StoreOp::create(b, slot.count + 1, slot.queue.count);
-  waitForPhase(b, slot.address + DrawQueue::kDrawn, slot.phase);
+  if (slot.queue.isOfTeam)
+    syncAt(b, getI32(b, l.kernel.getTeamBarrier()), l.kernel.getThreads());
+  else
+    waitForPhase(b, slot.address + DrawQueue::kDrawn, slot.phase);
   Expr number(b, LLVM::LoadOp::create(
                      b, b.getI32Type(),
                      Kernel::toPointer(b, slot.address + DrawQueue::kNumber)));
-  syncWarp(b);
-  arrive(b, slot.address + DrawQueue::kRead);
-  // The shuffle shows ptxas that all lanes have the same number.
-  return {shuffle(b, NVVM::ShflKind::idx, number, 0)};
+  if (!slot.queue.isOfTeam) {
+    syncWarp(b);
+    arrive(b, slot.address + DrawQueue::kRead);
+  }
+  // This shows ptxas that all lanes have the same number.
+  return {reduceLanes(b, NVVM::ReduxKind::MIN, number)};
 }
 
 static Replacement lowerWaitFor(const Lowering &l, wg::WaitForOp op) {

@@ -88,11 +88,15 @@ static LogicalResult checkOp(Operation *op, bool isAmpere) {
     return op->emitOpError() << "is outside the roles; expected only rings and "
                              << "arithmetic there";
   }
+  if (auto roles = op->getParentOfType<wg::RolesOp>();
+      isa<wg::DrawOp>(op) && !roles.getProducers().empty() &&
+      (wg::isConsumer(role) || roles.isWidener(role)))
+    return op->emitOpError() << "expected in a producer of one warp";
   auto store = dyn_cast<wg::StoreOp>(op);
   auto mma = dyn_cast<wg::MmaOp>(op);
   if (isAmpere &&
-      (isa<wg::DrawOp, wg::ReadDrawOp, wg::SignalOp, wg::WaitForOp>(op) ||
-       (store && store.getAdd()) || (mma && mma.getTransposedLhs())))
+      (isa<wg::SignalOp, wg::WaitForOp>(op) || (store && store.getAdd()) ||
+       (mma && mma.getTransposedLhs())))
     return op->emitOpError() << "needs the Hopper lowering in this form";
   if (auto slice = dyn_cast<SliceOp>(op);
       slice && (!slice.getColumns() || !getConstantIntValue(slice.getIndex())))

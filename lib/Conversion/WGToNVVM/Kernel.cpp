@@ -191,7 +191,7 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
   if (contains<wg::DrawOp, wg::ReadDrawOp>(roles))
     drawQueue = {allocate(DrawQueue::kSlots * DrawQueue::kSlotBytes,
                           Ring::kBarrierBytes),
-                 createVariable()};
+                 createVariable(), fillsAhead};
 }
 
 Crew Kernel::getCrew(ImplicitLocOpBuilder &b, Value buffer) const {
@@ -272,6 +272,12 @@ Expr swa::shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,
   return {b, NVVM::ShflOp::create(b, value.getType(), getI32(b, kAllLanes),
                                   value, getI32(b, 0) + lane,
                                   getI32(b, kWarpThreads - 1), kind, nullptr)};
+}
+
+Expr swa::reduceLanes(ImplicitLocOpBuilder &b, NVVM::ReduxKind kind,
+                      Expr value) {
+  return {b, NVVM::ReduxOp::create(b, b.getI32Type(), value, kind,
+                                   getI32(b, kAllLanes))};
 }
 
 void swa::fenceAsyncProxy(ImplicitLocOpBuilder &b) {

@@ -43,6 +43,8 @@ struct DrawQueue {
   int64_t offset;
   /// A thread-local variable: how many numbers the role has read.
   Value count;
+  /// Without producers, the consumers just meet, and the barriers are unused.
+  bool isOfTeam;
 };
 
 /// The place of a role in a ring's cycle, and how many buffers it moves on by.
@@ -183,6 +185,8 @@ void syncWarp(ImplicitLocOpBuilder &b);
 Expr ballot(ImplicitLocOpBuilder &b, Expr condition);
 Expr shuffle(ImplicitLocOpBuilder &b, NVVM::ShflKind kind, Expr value,
              Expr lane);
+/// Combines an `i32` of each lane. The result is in a uniform register.
+Expr reduceLanes(ImplicitLocOpBuilder &b, NVVM::ReduxKind kind, Expr value);
 /// Orders this thread's writes to shared memory before later reads by the copy
 /// engine and the tensor cores.
 void fenceAsyncProxy(ImplicitLocOpBuilder &b);

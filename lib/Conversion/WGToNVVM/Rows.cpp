@@ -72,15 +72,12 @@ static Replacement lowerReduction(const Lowering &l, scf::ParallelOp op) {
   keepRolled(loop);
 
   Replacement results;
-  for (auto [number, own] : llvm::enumerate(loop.getResults())) {
-    Expr all(b, own);
-    for (int64_t distance = 1; distance < kWarpThreads; distance *= 2)
-      all =
-          combine(number, all, shuffle(b, NVVM::ShflKind::bfly, all, distance));
-    // The last shuffle shows ptxas that all lanes agree.
-    results.push_back(combine(number, l.get(op.getInitVals()[number]),
-                              shuffle(b, NVVM::ShflKind::idx, all, 0)));
-  }
+  for (auto [number, own] : llvm::enumerate(loop.getResults()))
+    results.push_back(combine(
+        number, l.get(op.getInitVals()[number]),
+        reduceLanes(b,
+                    isSum(number) ? NVVM::ReduxKind::ADD : NVVM::ReduxKind::MIN,
+                    {b, own})));
   return results;
 }
 

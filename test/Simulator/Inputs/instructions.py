@@ -116,6 +116,14 @@ def warp_cases():
         name = f"shfl_{kind}_{operand}_of_{width}"
         yield Case(name, body, {"x": values}, values[:, source], threads=64)
 
+    terms = np.stack([lanes * 7 - 100, 2**31 - 1 - lanes]).astype(np.int32)
+    for kind, outcome in {"add": terms.sum(1, np.int32), "min": terms.min(1)}.items():
+        body = f"""
+        {load_own("x", "i32")}
+        %y = nvvm.redux.sync {kind} %x_value, %all : i32 -> i32
+        {store_own("%y", "i32")}"""
+        yield Case(f"redux_{kind}", body, {"x": terms}, np.repeat(outcome, 32), threads=64)
+
     votes = np.stack([lanes < 0, lanes >= 0, lanes % 3 == 1, lanes == 31])
     for kind, outcome in {
         "any": votes.any(1),

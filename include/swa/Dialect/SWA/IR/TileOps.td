@@ -25,7 +25,7 @@ def SWA_GridOp : SWA_Op<"grid", [
 
     With a `counter`, a point goes to whichever block is free, which balances
     work that differs from point to point. Its first element must be zero, and
-    is zero again afterwards. Only Hopper's lowering uses it.
+    is zero again afterwards. The CPU needs none, and ignores it.
 
     ```mlir
     func.func @copy(%from: memref<?x64xf16>, %to: memref<?x64xf16>, %n: i32) {

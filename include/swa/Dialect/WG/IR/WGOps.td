@@ -361,12 +361,13 @@ def WG_PassTurnOp : WG_Op<"pass_turn", [WG_InConsumer]> {
 // Counters
 //===----------------------------------------------------------------------===//
 
-def WG_DrawOp : WG_Op<"draw", [WG_InProducer]> {
+def WG_DrawOp : WG_Op<"draw", [WG_InRole]> {
   let summary = "Takes the next number from a counter that all blocks share";
   let description = [{
     Adds one to the first element of `counter`, or makes it zero if it has
     reached `last`. What it was goes to each role's next `wg.read_draw`. One
-    producer of a kernel draws, and reads each number before it draws again.
+    producer of a kernel draws, or the consumers if there is none. It reads each
+    number before it draws again.
   }];
   let arguments = (ins StridedMemRefOf<[I32]>:$counter, I32:$last);
   let assemblyFormat = "$counter `,` $last attr-dict `:` type($counter)";
