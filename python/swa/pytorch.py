@@ -25,6 +25,7 @@ from swa import _gradients
 from swa._backend import POSITIONS, SCALES, Backend, Operands
 from swa._native import ATTENTION, HOST, ROLES, pack_layout
 from swa._options import Options, is_integer
+from swa._transforms import make_transformable
 
 _WRITTEN = ("out", "k_cache", "v_cache")
 _AUTOCAST = ("q", "k", "v", "k_anchor", "v_anchor")
@@ -200,7 +201,7 @@ class _PyTorch(Backend):
                 torch.is_grad_enabled()
                 and any(x.requires_grad for x in operands.values() if isinstance(x, Tensor))
             )
-            results = torch.ops.swa.attention(*_flatten(options, operands, return_lse))
+            results = _attend(*_flatten(options, operands, return_lse))
         _deliver(operands, *results)
 
     def decode(self, options: Options, operands: Operands, return_lse: bool, ring: bool) -> None:
@@ -375,7 +376,7 @@ def _differentiate(
         found = _compute_gradients(options, operands)
     else:
         forward = [operands.get(name) for name in _FORWARD]
-        found = torch.ops.swa.attention_backward(*forward, *_flatten(options, operands, True))
+        found = _find_gradients(*forward, *_flatten(options, operands, True))
     gradients = dict(zip([n for n in _gradients.NAMES if n in operands], found, strict=True))
     return tuple([gradients.get(name or "") for name in inputs])
 
@@ -409,6 +410,11 @@ class _EagerAttention(torch.autograd.Function):
 def _refuse_second_order(*arguments: Any) -> NoReturn:
     raise NotImplementedError("swa.attention has no gradients of its gradients")
 
+
+_attend = make_transformable(torch.ops.swa.attention, _save_operator, _differentiate_operator)
+_find_gradients = make_transformable(
+    torch.ops.swa.attention_backward, lambda *_, **__: None, _refuse_second_order
+)
 
 torch.library.impl("swa::attention_backward", "default", _run_backward)
 torch.library.register_fake("swa::attention_backward", _infer_backward)

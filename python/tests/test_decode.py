@@ -13,7 +13,6 @@ from reference import assert_right
 import swa
 from swa.pytorch import BACKEND
 
-
 #: Each is swept in one go, but for those named wide, which are cut into segments.
 MASKS = {
     "window": {"window": 70, "sink_tokens": 3},

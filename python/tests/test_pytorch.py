@@ -102,6 +102,21 @@ def test_meta():
     assert (out.shape, lse.shape, out.is_meta) == ((2, 70, 4, 32), (2, 4, 70), True)
 
 
+def test_gradients_by_transforms():
+    def get_loss(q):
+        return swa.attention(q, q, q, window=5, sink_tokens=[1, 2]).square().sum()
+
+    samples = torch.randn(3, 1, 20, 2, 16)
+    leaves = samples.clone().requires_grad_()
+    sum(map(get_loss, leaves)).backward()
+    assert torch.equal(torch.vmap(torch.func.grad(get_loss))(samples), leaves.grad)
+    assert torch.equal(
+        torch.func.grad(lambda x: torch.vmap(get_loss)(x).sum())(samples), leaves.grad
+    )
+    with pytest.raises(NotImplementedError, match="no gradients of its gradients"):
+        torch.func.grad(lambda q: torch.func.grad(get_loss)(q).sum())(samples[0])
+
+
 def test_vmap():
     q, k, v = make_qkv()
     out = torch.vmap(swa.attention)(q[:, None], k[:, None], v[:, None])
