@@ -15,6 +15,7 @@
 // RUN: %{assemble} --entry=anchors | %{check}
 // RUN: %{assemble} --entry=packed_softcap | %{check}
 // RUN: %{assemble} --entry=fp8 | %{check}
+// RUN: %{assemble} --entry=odd_heads | %{check}
 
 // A schedule that needs too many registers shows that both would be seen.
 // RUN: %{assemble} --entry=causal --schedule=team=4,key_tile=128,overlap=true | FileCheck %s --check-prefix=SLOW
@@ -115,5 +116,11 @@ func.func @fp8(%q: !bf16_32x128, %k: !f8E4M3FN_8x128, %v: !f8E4M3FN_8x128, %out:
       ins(%q, %k, %v : !bf16_32x128, !f8E4M3FN_8x128, !f8E4M3FN_8x128)
       k_scale(%scale : f32) v_scale(%scale : f32)
       outs(%out : !bf16_32x128)
+  return
+}
+
+!odd = memref<?x?x16x72xbf16, strided<[?, ?, ?, 1]>>
+func.func @odd_heads(%q: !odd, %k: !odd, %v: !odd, %out: !odd) {
+  swa.attention #swa.mask<> ins(%q, %k, %v : !odd, !odd, !odd) outs(%out : !odd)
   return
 }

@@ -74,7 +74,7 @@ def draw_schedule(draw, on_cpu, is_ampere, group, sweep):
         "heads": [heads for heads in range(1, group + 1) if group % heads == 0],
         "key_tile": [64, 16, 32, 48, 80, 96, 128, 176],
         "edge_tile": [64, 16, 32, 48, 80, 96, 128, 144, 208],
-        "value_tile": [64, 16, 32, 128],
+        "value_tile": [64, 16, 32, 48, 128],
         "team": [1, 2, 3, 4],
     }
     if on_cpu:
@@ -161,7 +161,7 @@ def draw_attention(draw, chip, gradients=False):
         stored = draw.pick("fp8 type", ["f8E4M3FN", "f8E5M2"])
     dims = [64, 16, 32, 48, 64, 80, 96, 128, 128, 192, 256]
     if on_cpu or stored == element:
-        dims += [8, 24, 72, 120]
+        dims += [8, 24, 40, 72, 88, 120, 136, 200]
     # Each way to sum gradients but the first has demands, which the draws below respect.
     sweeps = draw.pick("sweeps", [None, None, *SWEEP_DIMS]) if gradients and not on_cpu else None
     if is_ampere:

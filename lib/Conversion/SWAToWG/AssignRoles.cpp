@@ -95,7 +95,7 @@ static void halveWideStores(GridOp grid) {
   grid.walk([](StoreOp store) {
     RankedTensorType tile = store.getTile().getType();
     int64_t columns = countStoredColumns(tile.getDimSize(1));
-    if (columns == tile.getDimSize(1) || tile.getElementTypeBitWidth() != 16)
+    if (columns >= tile.getDimSize(1) || tile.getElementTypeBitWidth() != 16)
       return;
     ImplicitLocOpBuilder b(store.getLoc(), store);
     SmallVector<int64_t> box(store.getBox());

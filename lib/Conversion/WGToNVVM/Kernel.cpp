@@ -125,7 +125,7 @@ Expr Kernel::getStride(ImplicitLocOpBuilder &b, Value array, unsigned dim) {
 Value Kernel::getTensorMap(Value array, ArrayRef<int64_t> box) {
   int64_t elementBytes =
       cast<MemRefType>(array.getType()).getElementTypeBitWidth() / 8;
-  int64_t panelBytes = getPanelBytes(box.back() * elementBytes);
+  int64_t panelBytes = getPanelBytes(box.back(), elementBytes);
   SmallVector<int64_t> panel(box);
   panel.back() = panelBytes / elementBytes;
   return getParameter(

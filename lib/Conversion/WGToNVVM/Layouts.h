@@ -23,6 +23,7 @@
 // In shared memory, a buffer is cut into *panels* of 128, 64 or 32 bytes a row.
 // Within a panel, the number of each 16-byte chunk is XORed with address bits 7
 // and up, so that the same chunk of eight rows falls in eight different banks.
+// A row may end inside its last panel.
 //
 //===----------------------------------------------------------------------===//
 
@@ -75,17 +76,22 @@ struct FragmentElement {
 
 inline constexpr int64_t kChunkBytes = 16;
 
-/// The width of the panels that rows of `rowBytes` are cut into.
-inline int64_t getPanelBytes(int64_t rowBytes) {
-  return std::gcd(rowBytes, 128);
+/// The width of the panels that rows of `columns` are cut into.
+inline int64_t getPanelBytes(int64_t columns, int64_t elementBytes) {
+  return std::gcd((elementBytes == 2 ? countBufferColumns(columns) : columns) *
+                      elementBytes,
+                  128);
 }
 
 struct BufferLayout {
   explicit BufferLayout(wg::BufferType type)
-      : panelBytes(getPanelBytes(type.getRowBytes())),
-        panels(type.getRowBytes() / panelBytes),
+      : panelBytes(getPanelBytes(type.getColumns(),
+                                 type.getRowBytes() / type.getColumns())),
+        panels(llvm::divideCeilSigned(type.getRowBytes(), panelBytes)),
         panelStride(type.getCapacity() * panelBytes) {}
 
+  /// Of a row, with the unused end of its last panel.
+  int64_t getRowBytes() const { return panels * panelBytes; }
   int64_t getBytes() const { return panels * panelStride; }
 
   /// The offset of the chunk at `byte` of `row`, before swizzling.

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::swa;
@@ -17,7 +18,7 @@ static void forEachPanel(const Lowering &l, Value array, ArrayRef<Expr> indices,
   int64_t elementBytes =
       cast<MemRefType>(array.getType()).getElementTypeBitWidth() / 8;
   int64_t columns = box.back();
-  int64_t panelColumns = getPanelBytes(columns * elementBytes) / elementBytes;
+  int64_t panelColumns = getPanelBytes(columns, elementBytes) / elementBytes;
   Value map = l.kernel.getTensorMap(array, box);
   for (int64_t panel = 0; panel * panelColumns < columns; ++panel) {
     SmallVector<Value> coordinates(indices.rbegin(), indices.rend());
@@ -30,11 +31,11 @@ static void forEachPanel(const Lowering &l, Value array, ArrayRef<Expr> indices,
 /// All lanes take every step: after a loop that they leave apart, ptxas no
 /// longer trusts the producer's scalars to be uniform.
 static void forEachPiece(const Lowering &l, Crew crew, int64_t rows,
-                         wg::BufferType type, int64_t pieceBytes,
+                         int64_t rowBytes, int64_t pieceBytes,
                          function_ref<void(Expr row, Expr byte)> visit) {
   int64_t stepBytes = crew.threads * pieceBytes;
   ImplicitLocOpBuilder &b = l.b;
-  int64_t rowBytes = type.getRowBytes(), bytes = rows * rowBytes;
+  int64_t bytes = rows * rowBytes;
   buildRolledLoop(b, bytes, stepBytes, [&](Expr first) {
     Expr byte = first + crew.thread * pieceBytes;
     if (bytes % stepBytes != 0)
@@ -89,7 +90,8 @@ void swa::startBox(const Lowering &l, Value array, ArrayRef<Expr> indices,
       static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
   Value pointer = Kernel::toPointer(b, barrier);
   NVVM::MBarrierExpectTxOp::create(
-      b, pointer, getI32(b, wg::countRows(box) * type.getRowBytes()));
+      b, pointer,
+      getI32(b, wg::countRows(box) * BufferLayout(type).getRowBytes()));
   forEachPanel(l, array, indices, box,
                [&](int64_t panel, Value map, ValueRange coordinates) {
                  Value target = LLVM::AddrSpaceCastOp::create(
@@ -138,8 +140,8 @@ void swa::copyByLanes(const Lowering &l, wg::CopyOp op) {
   int64_t elementBytes = type.getRowBytes() / type.getColumns();
   Type bits = b.getIntegerType(8 * elementBytes);
   forEachPiece(
-      l, l.kernel.getCrew(b, op.getBuffer()), wg::countRows(op.getBox()), type,
-      elementBytes, [&](Expr row, Expr byte) {
+      l, l.kernel.getCrew(b, op.getBuffer()), wg::countRows(op.getBox()),
+      type.getRowBytes(), elementBytes, [&](Expr row, Expr byte) {
         auto [indices, inside] = locateRow(l, op, row, rowDims);
         indices.back() = indices.back() + byte / elementBytes;
         Value target =
@@ -197,8 +199,8 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
 
     int64_t rowsPerIndex = wg::countRows(op.getBox().drop_front(*dim + 1));
     forEachPiece(l, l.kernel.getCrew(b, op.getBuffer()),
-                 wg::countRows(op.getBox()), op.getBuffer().getType(),
-                 kChunkBytes, [&](Expr row, Expr byte) {
+                 wg::countRows(op.getBox()), layout.getRowBytes(), kChunkBytes,
+                 [&](Expr row, Expr byte) {
                    Expr index = first + row / rowsPerIndex % count;
                    // Whole rows are cleared, so the swizzle does not matter.
                    buildIf(b, (index < begin) | (end <= index), [&] {
@@ -413,8 +415,8 @@ void swa::storeByLanes(const Lowering &l, wg::StoreOp op) {
   size_t rowDims = op.getBox().size() - 1;
   int64_t elementBytes = type.getRowBytes() / type.getColumns();
   forEachPiece(
-      l, {kWarpThreads, l.kernel.getLane(b)}, wg::countRows(op.getBox()), type,
-      kChunkBytes, [&](Expr row, Expr byte) {
+      l, {kWarpThreads, l.kernel.getLane(b)}, wg::countRows(op.getBox()),
+      type.getRowBytes(), kChunkBytes, [&](Expr row, Expr byte) {
         auto [indices, inside] = locateRow(l, op, row, rowDims);
         indices.back() = indices.back() + byte / elementBytes;
         buildIf(
@@ -435,8 +437,21 @@ void swa::storeByLanes(const Lowering &l, wg::StoreOp op) {
   syncWarp(b);
 }
 
+/// Whether the unused end of a last panel could lie inside the array.
+static bool overhangs(wg::StoreOp op) {
+  wg::BufferType type = op.getBuffer().getType();
+  int64_t width = op.getArray().getType().getShape().back();
+  return BufferLayout(type).getRowBytes() > type.getRowBytes() &&
+         (ShapedType::isDynamic(width) || width > type.getColumns() ||
+          !matchPattern(op.getIndices().back(), m_Zero()));
+}
+
 /// The copy engine stops only at the array's own ends.
 static Replacement lowerStore(const Lowering &l, wg::StoreOp op) {
+  if (overhangs(op)) {
+    storeByLanes(l, op);
+    return {};
+  }
   std::optional<uint64_t> dim = op.getDim();
   if (!dim) {
     storeByEngine(l, op);

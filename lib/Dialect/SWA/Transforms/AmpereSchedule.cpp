@@ -127,7 +127,7 @@ private:
 
 /// Tiles of two arrays alternate in one ring if they are equally wide.
 static int64_t countStageColumns(int64_t first, int64_t second) {
-  return first == second ? first : first + second;
+  return first == second ? first : first + countBufferColumns(second);
 }
 
 Estimate AmpereModel::estimateForward(const Schedule &s) {
@@ -431,8 +431,7 @@ FailureOr<Schedule> AmpereModel::chooseForward() {
   constexpr int64_t kMaxValueTile = 256;
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
   std::vector<Schedule> all = listKeySweeps(pinned);
-  SmallVector<int64_t, 2> valueTiles = {
-      splitHeadSize(vDim, kMaxValueTile)};
+  SmallVector<int64_t, 2> valueTiles = {splitHeadSize(vDim, kMaxValueTile)};
   if (max(dim, vDim) > kMaxValueTile / 2)
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), valueTiles);
@@ -507,7 +506,8 @@ FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   constexpr int64_t kStageBytes = 16384, kBytesInFlight = 65536;
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
   auto decode = cast<DecodeOp>(*op);
-  bool isTree = decode.getAncestors() != nullptr, merges = mergesInRegisters(decode);
+  bool isTree = decode.getAncestors() != nullptr,
+       merges = mergesInRegisters(decode);
   int64_t keys = kStageBytes / (max(dim, vDim) * bytes) / (bytes / 2);
   // Wide heads of fp8 leave no registers for more.
   if (isWidened && max(dim, vDim) > 128)
@@ -522,8 +522,7 @@ FailureOr<Schedule> AmpereModel::chooseForDecoding() {
   bool isShort = getBandKeys(mask) <= 256 && max(dim, vDim) * bytes <= 128 &&
                  !isWidened && !isTree;
   s.blocks = isShort ? 2 : 1;
-  s.queryInRegisters =
-      dim * bytes <= 256 && !isShort && !isTree && !merges;
+  s.queryInRegisters = dim * bytes <= 256 && !isShort && !isTree && !merges;
   s.pin(pinned);
   s.heads = pinned.getHeads().value_or(countMostHeads(op, s.queryTile));
   s.edgeTile = s.keyTile;

@@ -17,6 +17,18 @@
 using namespace mlir;
 using namespace mlir::swa;
 
+/// The columns of the buffers that hold all of a head of `op`, if those are
+/// better wider than its tiles. The copy engine takes as long for each panel of
+/// a row that does not start on a sector, so panels should then be few.
+static std::optional<int64_t> getWideColumns(AttentionOp op) {
+  int64_t wide = countTiles(op.getDim(), 64) * 64;
+  ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
+  bool isWanted = pinned.getValueTile() ? pinned.getValueTile() == wide
+                                        : op.getDim() % 16 != 0 &&
+                                              op.getDim() > 32 && wide <= 256;
+  return isWanted && trimColumns(op, wide) ? std::optional(wide) : std::nullopt;
+}
+
 namespace {
 
 /// What the price of a schedule depends on.
@@ -24,8 +36,11 @@ class CostModel {
 public:
   CostModel(AttentionOp op, const Chip &chip)
       : chip(chip), mask(getWidestMask(op.getMask())), qHeads(op.getQHeads()),
-        group(qHeads / op.getKvHeads()), dim(padHeadSize(op.getDim())),
-        vDim(op.getVDim()), hasAnchors(op.getKAnchor() != nullptr), isPaged(op.getPageTable() != nullptr),
+        group(qHeads / op.getKvHeads()),
+        dim(getWideColumns(op).value_or(padHeadSize(op.getDim()))),
+        vDim(op.getVDim()), isTrimmed(trimColumns(op, dim).has_value()),
+        hasAnchors(op.getKAnchor() != nullptr),
+        isPaged(op.getPageTable() != nullptr),
         isWidened(getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8),
         holdsMoreScalars(op.isPacked() || op.getQStart() || op.getKvLen() ||
                          op.getKvFirst() || op.getKScale() || op.getVScale() ||
@@ -46,8 +61,11 @@ public:
   /// Whether many wide rows each see so few keys that the products take half
   /// the time of the memory.
   bool onlyStreams() const {
-    return dim == 128 && vDim == dim && !expectedQueries && !holdsMoreScalars && !hasAnchors && !isWidened && !isPaged &&
-           mask.window.value_or(kUnbounded) + mask.lookahead.value_or(kUnbounded) + mask.sinkTokens <= 160;
+    return dim == 128 && vDim == dim && !expectedQueries && !holdsMoreScalars &&
+           !hasAnchors && !isWidened && !isPaged &&
+           mask.window.value_or(kUnbounded) +
+                   mask.lookahead.value_or(kUnbounded) + mask.sinkTokens <=
+               160;
   }
 
 private:
@@ -59,7 +77,7 @@ private:
   const Chip &chip;
   HeadMask<int64_t> mask;
   int64_t qHeads, group, dim, vDim;
-  bool hasAnchors, isPaged, isWidened;
+  bool isTrimmed, hasAnchors, isPaged, isWidened;
   /// Whether bounds or factors differ from point to point, and so take
   /// registers.
   bool holdsMoreScalars;
@@ -87,11 +105,13 @@ int64_t CostModel::countStages(const Schedule &s) const {
   bool inPlace = s.inPlace && canBeInPlace(s);
   int64_t ownBytes =
       2 * s.team * s.queryTile *
-      (s.queryStages * dim + (inPlace ? 0 : countStoredColumns(s.valueTile)));
+      (s.queryStages * dim + (inPlace     ? 0
+                              : isTrimmed ? s.valueTile
+                                          : countStoredColumns(s.valueTile)));
   // Keys and values of one width alternate in one ring.
   int64_t stageElements =
       max(s.keyTile, s.getSweepShape(mask).getLoadedEdgeKeys()) *
-      (dim == s.valueTile ? dim : dim + s.valueTile);
+      (dim == s.valueTile ? dim : dim + countBufferColumns(s.valueTile));
   int64_t spare = chip.sharedBytes - kBarriersAndPadding - ownBytes -
                   (isWidened ? kNarrowStages * stageElements : 0);
   return max(spare, 0) / (2 * stageElements);
@@ -221,7 +241,8 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   for (int64_t count = min(group, kWarpgroupRows); count > 0; --count)
     if (group % count == 0 && heads.size() < 4)
       heads.push_back(count);
-  valueTiles = {splitHeadSize(op.getVDim(), kMaxValueTile)};
+  valueTiles = {
+      getWideColumns(op).value_or(splitHeadSize(op.getVDim(), kMaxValueTile))};
   if (op.getDim() > kMaxValueTile || op.getExpectedQueries())
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   // A small call gains little from wider tiles, and waits longer for ptxas.
@@ -333,7 +354,8 @@ FailureOr<Schedule> swa::chooseForGPU(AttentionOp op, const Chip &chip) {
   if (!best)
     return refuseUnfit(op, pinned, chip);
   // Where memory is the bound, loads that run far ahead only slow it.
-  if (model.onlyStreams() && !pinned.getStages() && !pinned.getTakeTurns() && !best->overlap) {
+  if (model.onlyStreams() && !pinned.getStages() && !pinned.getTakeTurns() &&
+      !best->overlap) {
     best->stages = min(best->stages, 2);
     best->takeTurns = false;
   }

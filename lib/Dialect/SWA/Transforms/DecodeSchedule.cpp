@@ -79,11 +79,12 @@ static int64_t countStages(DecodeOp op, const Schedule &s, int64_t bytes) {
   constexpr int64_t kBarriersAndPadding = 1024;
   constexpr int64_t kWidenedStages = 5, kMaxStages = 12;
   int64_t dim = padHeadSize(op.getDim());
-  int64_t ownBytes =
-      2 * s.team * s.queryTile *
-      (s.queryStages * dim + (op.getPartials() ? 0 : s.valueTile));
+  int64_t ownBytes = 2 * s.team * s.queryTile *
+                     (s.queryStages * dim +
+                      (op.getPartials() ? 0 : countBufferColumns(s.valueTile)));
   int64_t stageBytes =
-      2 * s.keyTile * (dim == s.valueTile ? dim : dim + s.valueTile);
+      2 * s.keyTile *
+      (dim == s.valueTile ? dim : dim + countBufferColumns(s.valueTile));
   int64_t room = (bytes - kBarriersAndPadding - ownBytes) / stageBytes;
   int64_t wanted = max(bytesInFlight / s.blocks / stageBytes, 4);
   if (!isWidened(op))
@@ -100,7 +101,8 @@ FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
   bool isTree = op.getAncestors() != nullptr;
   int64_t size = max(padHeadSize(op.getDim()), op.getVDim());
   // A tree keeps a further copy of the sums in registers, and so does merging.
-  Schedule s = getPlainSchedule(op, kWarpgroupRows, chooseKeyTile(op, size),
+  Schedule s = getPlainSchedule(
+      op, kWarpgroupRows, chooseKeyTile(op, size),
       splitHeadSize(op.getVDim(), isTree || mergesInRegisters(op) ? 128 : 256));
 
   // Two warpgroups hide each other's waits. They share the keys if the rows

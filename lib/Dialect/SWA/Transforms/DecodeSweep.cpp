@@ -62,7 +62,7 @@ State DecodeSweep::sweep(const RunningAttention &attention,
       matchPattern(tile.sequence.qLen.get(), m_One()) && !op.getAncestors();
 
   State state = attention.getEmptyState();
-  state[attention.Out] = tile.splat(tile.schedule.valueTile, 0);
+  state[attention.Out] = tile.splat(tile.valueColumns, 0);
   state = sweepPass(
       attention, state,
       {.query = std::nullopt,
@@ -152,11 +152,10 @@ State DecodeSweep::sweepPass(const RunningAttention &attention,
           return Keys{keys.begin - begin, keys.end - begin};
         });
         return attention.step(
-            carried,
-            load(views.k, Cache::Holds::Keys, 0, padHeadSize(op.getDim())),
+            carried, load(views.k, Cache::Holds::Keys, 0, tile.keyColumns),
             [&] {
               return load(views.v, Cache::Holds::Values, tile.column,
-                          tile.schedule.valueTile);
+                          tile.valueColumns);
             },
             visible, /*isAnchor=*/false);
       });

@@ -166,13 +166,13 @@ KeyTile KeySweep::getMaskedTile(const Sweep<Expr> &sweep, Expr index) {
 }
 
 Expr KeySweep::loadKeys(const KeyTile &keys, bool clearUnseen) {
-  return load(keys.isAnchor ? views.kAnchor : views.k, keys, 0,
-              padHeadSize(tile.op.getDim()), clearUnseen);
+  return load(keys.isAnchor ? views.kAnchor : views.k, keys, 0, tile.keyColumns,
+              clearUnseen);
 }
 
 Expr KeySweep::loadValues(const KeyTile &keys) {
   return load(keys.isAnchor ? views.vAnchor : views.v, keys, tile.column,
-              tile.schedule.valueTile, /*clearUnseen=*/true);
+              tile.valueColumns, /*clearUnseen=*/true);
 }
 
 Expr KeySweep::loadPaged(const RowArray &array, const KeyRun &run, Expr column,

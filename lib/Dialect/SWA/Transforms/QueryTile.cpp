@@ -17,6 +17,10 @@ QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       qHead(point.lane / countColumnTiles(op, schedule) * schedule.heads),
       kvHead(qHead / op.getGroup()),
       column(point.lane % countColumnTiles(op, schedule) * schedule.valueTile),
+      keyColumns(trimColumns(op, schedule.valueTile)
+                     .value_or(padHeadSize(op.getDim()))),
+      valueColumns(
+          trimColumns(op, schedule.valueTile).value_or(schedule.valueTile)),
       geometry{buildHeadMask(b, op, kvHead), sequence.keys},
       segment(point.segment),
       ownFirstQuery(firstQuery + member * schedule.countPositions()),

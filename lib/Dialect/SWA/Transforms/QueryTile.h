@@ -48,6 +48,8 @@ public:
   Expr qHead, kvHead;
   /// The first output column.
   Expr column;
+  /// The columns of its tiles of queries and keys, and of values and results.
+  int64_t keyColumns, valueColumns;
   MaskGeometry<Expr> geometry;
   /// Which of the points that share these queries it is.
   Expr segment;

@@ -12,7 +12,7 @@ using State = RunningAttention::State;
 
 RunningAttention::RunningAttention(const QueryTile &tile, const Views &views)
     : b(tile.b), op(tile.op), tile(tile), views(views),
-      queries(tile.load(views.q, padHeadSize(op.getDim()))),
+      queries(tile.load(views.q, tile.keyColumns)),
       softmaxScale(op.getScaleOrDefault()) {
   if (FloatAttr softcap = op.getSoftcapAttr()) {
     scoreFactor = softmaxScale / softcap.getValueAsDouble();
@@ -44,7 +44,7 @@ State RunningAttention::step(ArrayRef<Value> state, Value keys,
                                        state[Max], state[Sum],
                                        b.getF64FloatAttr(softmaxScale));
   Expr out = state[Out] ? Expr(b, state[Out]) * Expr(b, softmax.getRescale())
-                        : tile.splat(tile.schedule.valueTile, 0);
+                        : tile.splat(tile.valueColumns, 0);
   Expr weights = Expr(b, softmax.getWeights()).to(views.q.getElementType());
   return {softmax.getNewMax(), softmax.getNewSum(),
           multiplyAdd(b, weights, loadValues(), out)};

@@ -2,6 +2,8 @@
 
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -73,4 +75,18 @@ Schedule swa::chooseForCPU(AttentionOpInterface op) {
   schedule.edgeTile = schedule.keyTile;
   schedule.pin(op.getScheduleAttr());
   return schedule;
+}
+
+std::optional<int64_t> swa::trimColumns(AttentionOpInterface op,
+                                        int64_t valueTile) {
+  int64_t size = op.getDim();
+  if (!isa<AttentionOp>(*op) || size != op.getVDim() ||
+      getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() != 16 ||
+      valueTile != countTiles(size, 64) * 64)
+    return std::nullopt;
+  for (int64_t columns = countTiles(size, 16) * 16; columns < valueTile;
+       columns += 16)
+    if (countBufferColumns(columns) == valueTile)
+      return columns;
+  return std::nullopt;
 }

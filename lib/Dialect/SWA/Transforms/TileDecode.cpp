@@ -98,7 +98,7 @@ static Merger::State mergeAll(DecodeOp op, const QueryTile &tile,
       b,
       select(sweep.isAnyLive, list.leading + min(list.band, mostSegments), 0),
       merger.start(findFaultyRows(b, sweep),
-                   tile.splat(tile.schedule.valueTile, 0).get()),
+                   tile.splat(tile.valueColumns, 0).get()),
       step);
 }
 

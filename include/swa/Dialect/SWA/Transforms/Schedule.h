@@ -58,6 +58,10 @@ void vary(std::vector<Schedule> &schedules, T Schedule::*field,
 /// The columns of a tile that holds a head of `size`; the rest are zeros.
 inline int64_t padHeadSize(int64_t size) { return countTiles(size, 32) * 32; }
 
+/// The columns of all tiles of `op`, if they can leave out some of the zeros
+/// that fill its heads up to `valueTile`. Their buffers keep that width.
+std::optional<int64_t> trimColumns(AttentionOpInterface op, int64_t valueTile);
+
 /// Completes the schedule of `op` for the CPU.
 Schedule chooseForCPU(AttentionOpInterface op);
 

@@ -14,9 +14,16 @@ inline constexpr int64_t kWarpgroupThreads = 128;
 /// The rows of one warpgroup's matrix product.
 inline constexpr int64_t kWarpgroupRows = 64;
 
+/// The columns of a buffer for so many of 16 bits. Panels of 16 would be slow
+/// to copy, so such rows rather end inside a panel of 64.
+inline int64_t countBufferColumns(int64_t columns) {
+  return columns % 32 == 16 && columns > 16 ? (columns + 63) / 64 * 64
+                                            : columns;
+}
+
 /// How many of a tile's `columns` leave through a buffer at once.
 inline int64_t countStoredColumns(int64_t columns) {
-  return columns == 256 ? columns / 2 : columns;
+  return columns == 256 ? columns / 2 : countBufferColumns(columns);
 }
 
 struct Chip {
