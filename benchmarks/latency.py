@@ -63,7 +63,19 @@ def _measure_here(device: str) -> dict[str, float]:
         ours()
         wait()
         found[name] = (time.perf_counter() - start) * 1e3
-    return found | _time_warm({"warm_call_us": ours, "sdpa_warm_call_us": theirs}, wait)
+
+    leaf, row = q.detach().requires_grad_(), q[:, :, -1:]
+    position = torch.tensor([[k.shape[2] - 1]], device=device)
+    calls: dict[str, Callable[[], object]] = {
+        "warm_call_us": ours,
+        "sdpa_warm_call_us": theirs,
+        "warm_compat_call_us": lambda: swa.compat.flash_swda_with_sink(q, q, q, 1024, 4),
+        "warm_decode_call_us": lambda: swa.decode(row, k, v, position, window=1024, layout="bhsd"),
+        "warm_call_with_gradients_us": lambda: swa.attention(
+            leaf, k, v, window=1024, sink_tokens=4, layout="bhsd"
+        ),
+    }
+    return found | _time_warm(calls, wait)
 
 
 def measure_latency(device: str) -> dict[str, float]:

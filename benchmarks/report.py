@@ -52,6 +52,9 @@ _LATENCIES = {
     "first_small_call_ms": "Then the first call of a small size class, ms",
     "warm_call_us": "Warm call, µs of the host",
     "sdpa_warm_call_us": "The same for `scaled_dot_product_attention`",
+    "warm_compat_call_us": "The same through `swa.compat`",
+    "warm_call_with_gradients_us": "The same for inputs that need gradients",
+    "warm_decode_call_us": "The same for `swa.decode`",
 }
 
 
