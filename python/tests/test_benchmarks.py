@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
-from benchmarks import decode, models
+from benchmarks import decode, models, sweep
 from benchmarks.cases import Case, draw_cases, load_cases
 from benchmarks.check import check
 from benchmarks.peers import ours
@@ -123,3 +123,8 @@ def test_bad_case(tmp_path):
     assert result.returncode != 0
     assert "case 0: 'window' is -1; expected at least 0" in result.stderr
     assert not (tmp_path / "results.json").exists()
+
+
+def test_a_sweep_lists_its_largest_drop_first():
+    rates = [(8, 100.0), (16, 75.0), (24, 150.0), (32, 75.0)]
+    assert sweep.find_drops(rates) == [(0.5, 24, 32), (0.25, 8, 16), (-1.0, 16, 24)]

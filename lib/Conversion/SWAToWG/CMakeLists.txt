@@ -1,6 +1,8 @@
 swa_add_component(SWAToWG
   AssignRoles.cpp
   Consumer.cpp
+  Drains.cpp
+  Fills.cpp
   IdleMembers.cpp
   OutlineGrids.cpp
   PointLoops.cpp

@@ -75,6 +75,15 @@ struct RingPlan {
   DenseSet<Operation *> varying;
 };
 
+/// The steps of `RingPlan::create` that add its fills, and then its stores.
+void planFills(ImplicitLocOpBuilder &b, GridOp grid, RingPlan &plan);
+void planDrains(ImplicitLocOpBuilder &b, GridOp grid, RingPlan &plan);
+
+/// The branch around `op` that lets just one member make it, if `op` is a store
+/// to a box that is the same for all.
+scf::IfOp findGuard(Operation *op, GridOp grid,
+                    const DenseSet<Operation *> &varying);
+
 /// A copy of a grid's program, in the loop of one role.
 struct RoleCopy {
   GridOp grid;
