@@ -73,11 +73,15 @@ int64_t Call::countSegments(const Target &target) const {
   if (function == Function::Decode) {
     int64_t capacity = ring ? kMaxPosition : min(countSlots(), kMaxPosition);
     // Without scratch, registers hold fewer columns, so the keys may be swept
-    // twice. Only `wgmma` affords that.
+    // twice. Only Hopper affords that, or a widener beside two sums.
     bool isWide = operands[SwaV]->value.sizes[3] > 128;
-    bool needsScratch = target.chip != "sm_90a" && (isWide || operands[SwaAncestors]);
-    return needsScratch || spreadsSegments(mask, capacity, isWide ? 2 * units : units, rows * group)
-    ? mlir::swa::countSegments(mask, capacity, rows)
+    bool needsScratch =
+        target.chip != "sm_90a" &&
+        (isWide || operands[SwaAncestors] || getBytes(getElement(k)) == 1);
+    return needsScratch ||
+                   spreadsSegments(mask, capacity, isWide ? 2 * units : units,
+                                   rows * group)
+               ? mlir::swa::countSegments(mask, capacity, rows)
                : 0;
   }
   if (target.kind == Target::Kind::CPU)

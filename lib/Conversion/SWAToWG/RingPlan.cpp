@@ -140,11 +140,10 @@ FailureOr<RingPlan> RingPlan::create(ImplicitLocOpBuilder &b, GridOp grid,
        })))
     return grid.emitOpError() << "has no 'producers' in its schedule; expected "
                               << "them for fp8 and for 'take_turns'";
-  if (plan.isHopper && schedule) {
-    plan.hasWidener =
-        schedule.getWidener().value_or(false) && suitsWidener(plan.fills);
+  plan.hasWidener = schedule && schedule.getWidener().value_or(false) &&
+                    suitsWidener(plan.fills);
+  if (plan.isHopper && schedule)
     plan.prefetchedSteps = schedule.getPrefetch().value_or(0);
-  }
   // Only the copy engine repays a trip of the results through shared memory.
   if (plan.isHopper)
     planDrains(b, grid, plan);

@@ -523,6 +523,9 @@ FailureOr<Schedule> AmpereModel::chooseForDecoding() {
                  !isWidened && !isTree;
   s.blocks = isShort ? 2 : 1;
   s.queryInRegisters = dim * bytes <= 256 && !isShort && !isTree && !merges;
+  // A widener leaves each thread 168 registers.
+  s.widener = isWidened && max(dim, vDim) <= 128 && !isTree && !merges;
+  s.queryInRegisters &= !s.widener;
   s.pin(pinned);
   s.heads = pinned.getHeads().value_or(countMostHeads(op, s.queryTile));
   s.edgeTile = s.keyTile;
