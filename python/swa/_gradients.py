@@ -66,8 +66,8 @@ def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]
         if backend.takes_counter(options, operands, _MANY_ROWS):
             scratch["counter"] = backend.empty(q, (1,), library.int32)
         if (parts := _sweeps.count_parts(options, operands, length, heads)) > 1:
-            sizes = parts, *k.shape[:-3], k.shape[length], *sums_of_a_key
-            scratch["band_sums"] = backend.empty(q, sizes, library.float32)
+            sums = parts, *k.shape[:-3], k.shape[length], *sums_of_a_key
+            scratch["band_sums"] = backend.empty(q, sums, library.float32)
 
     backend.run(_native.BACKWARD, options, operands | gradients | scratch, None)
     return list(gradients.values())
