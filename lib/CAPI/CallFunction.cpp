@@ -72,13 +72,10 @@ int64_t Call::countSegments(const Target &target) const {
   int64_t group = limit(q.value.sizes[getHeadDim(q)]) / kvHeads;
   if (function == Function::Decode) {
     int64_t capacity = ring ? kMaxPosition : min(countSlots(), kMaxPosition);
-    // Without scratch, registers hold fewer columns, so the keys may be swept
-    // twice. Only Hopper affords that, or a widener beside two sums.
+    // Only Hopper has registers to spare for merging, and sweeps the keys twice
+    // for wide values.
     bool isWide = operands[SwaV]->value.sizes[3] > 128;
-    bool needsScratch =
-        target.chip != "sm_90a" &&
-        (isWide || operands[SwaAncestors] || getBytes(getElement(k)) == 1);
-    return needsScratch ||
+    return target.chip != "sm_90a" ||
                    spreadsSegments(mask, capacity, isWide ? 2 * units : units,
                                    rows * group)
                ? mlir::swa::countSegments(mask, capacity, rows)

@@ -162,15 +162,15 @@ class Backend(abc.ABC):
 
     def takes_counter(self, options: Options, operands: Operands, least_rows: int) -> bool:
         """Whether the work of a call is too uneven for fixed shares, and enough to deal out."""
-        q = operands["q"]
-        return (
-            math.prod(q.shape[:-1]) >= least_rows
-            and (
-                max(options.window, default=UNBOUNDED) > _NARROW_WINDOW
-                or any(isinstance(operands.get(n), self.array_type) for n in POSITIONS + _OFFSETS)
-            )
-            and self.get_capability(q) is not None
-        )
+        q, widest = operands["q"], max(options.window, default=UNBOUNDED)
+        if math.prod(q.shape[:-1]) < least_rows or self.get_capability(q) is None:
+            return False
+        if any(isinstance(operands.get(n), self.array_type) for n in POSITIONS + _OFFSETS):
+            return True
+        # Equal shares do better fixed, for blocks can then split those of the last round.
+        narrowest = min(options.chunk or UNBOUNDED, UNBOUNDED, *options.window, *options.lookahead)
+        all_see_all = not options.causal and narrowest == UNBOUNDED
+        return widest > _NARROW_WINDOW and not all_see_all
 
     def pack_all(self, operands: Operands, results: Results) -> list[bytes]:
         layouts = [

@@ -253,17 +253,12 @@ static Replacement lowerRelease(const Lowering &l, wg::ReleaseOp op) {
 }
 
 static Replacement lowerPublish(const Lowering &l, wg::PublishOp op) {
-  bool isAllAsync =
-      llvm::all_of(op.getBuffer().getUsers(), [&](Operation *user) {
-        auto copy = dyn_cast<wg::CopyOp>(user);
-        return copy ? wg::isCopyable(copy.getArray().getType(), copy.getBox())
-                    : user == op;
-      });
-  // The lane's copies arrive for it as they land. If it has also stored, they
-  // only keep the phase open, and its own arrival releases the stores.
+  // The lane's copies arrive for it as they land, and its own arrival releases
+  // its stores. Without `noinc`, compute-sanitizer would miscount the first.
   Value barrier = Kernel::toPointer(l.b, l.getBuffer(op.getBuffer()).done);
-  NVVM::CpAsyncMBarrierArriveOp::create(l.b, barrier, /*noinc=*/isAllAsync);
-  if (!isAllAsync)
+  NVVM::CpAsyncMBarrierArriveOp::create(l.b, barrier, /*noinc=*/true);
+  auto acquire = op.getBuffer().getDefiningOp<wg::AcquireOp>();
+  if (l.kernel.getRing(acquire.getRing()).isStoredTo)
     NVVM::MBarrierArriveOp::create(l.b, Type(), barrier, Value());
   return {};
 }

@@ -144,6 +144,14 @@ int64_t Kernel::allocate(int64_t bytes, int64_t alignment) {
   return offset;
 }
 
+static bool isOnlyCopiedTo(wg::AcquireOp buffer) {
+  return llvm::all_of(buffer->getUsers(), [](Operation *user) {
+    auto copy = dyn_cast<wg::CopyOp>(user);
+    return copy ? wg::isCopyable(copy.getArray().getType(), copy.getBox())
+                : isa<wg::PublishOp>(user);
+  });
+}
+
 void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
   // The widest swizzle repeats after eight rows of 128 bytes.
   constexpr int64_t kBufferAlignment = 1024;
@@ -169,6 +177,8 @@ void Kernel::allocateAll(ImplicitLocOpBuilder &b, wg::RolesOp roles) {
                            : op.getDealt()         ? 4
                                                    : 4 * team);
     for (Operation *user : op->getUsers()) {
+      if (auto acquire = dyn_cast<wg::AcquireOp>(user))
+        ring.isStoredTo |= !isOnlyCopiedTo(acquire);
       Region *role = wg::getRole(user);
       int64_t step = op.getDealt() && wg::isConsumer(role) ? team : 1;
       // Consumers that exchange tiles move on only when they read.

@@ -22,6 +22,9 @@ struct Ring {
   int64_t ownBarrier;
   /// For each role in the cycle, the warps that hold a buffer together.
   SmallVector<int64_t, 3> warps;
+  /// Whether those that fill a buffer may store to it, and not only start
+  /// copies.
+  bool isStoredTo = false;
   /// Thread-local variables: the next buffer and how often, modulo two, the
   /// ring has wrapped.
   struct Cursor {

@@ -18,6 +18,15 @@ static Expr getBarrier(const Ring &ring, Expr buffer, int64_t seat) {
          (ring.barriers + seat % seats * Ring::kBarrierBytes);
 }
 
+/// How often a warp at `seat` arrives to pass a buffer on. On Ampere each lane
+/// does, and a lane that fills does so for its copies and for its stores apart.
+static int64_t countArrivals(const Kernel &kernel, const Ring &ring,
+                             size_t seat) {
+  if (!kernel.isAmpere())
+    return 1;
+  return seat == 0 && ring.isStoredTo ? 2 * kWarpThreads : kWarpThreads;
+}
+
 void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
                          ArrayRef<wg::RingOp> rings) {
   auto initialize = [&](Expr offset, int64_t arrivals) {
@@ -34,7 +43,7 @@ void swa::buildRingSetup(ImplicitLocOpBuilder &b, Kernel &kernel,
         for (int64_t buffer = 0; buffer < ring.buffers; ++buffer)
           for (auto [seat, warps] : llvm::enumerate(ring.warps))
             initialize(getBarrier(ring, getI32(b, buffer), seat + 1),
-                       kernel.isAmpere() ? warps * kWarpThreads : warps);
+                       warps * countArrivals(kernel, ring, seat));
         initialize(ring.ownBarrier, 1);
       });
     });

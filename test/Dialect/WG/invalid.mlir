@@ -172,6 +172,22 @@ gpu.module @m {
 // -----
 
 gpu.module @m {
+  gpu.func @publish_received() kernel {
+    %ring = wg.ring stages 2 : !wg.ring<tensor<64x64xf16>>
+    wg.roles producers {
+      %b = wg.receive %ring : !wg.ring<tensor<64x64xf16>> -> !wg.buffer<tensor<64x64xf16> of 64>
+      // expected-error @below {{expected the result of a 'wg.acquire'}}
+      wg.publish %b : !wg.buffer<tensor<64x64xf16> of 64>
+    } consumers 1 {
+      %b = wg.acquire %ring : !wg.ring<tensor<64x64xf16>>
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
   gpu.func @copy_into_received(%a: memref<?x64xf16>, %i: i32) kernel {
     %ring = wg.ring stages 2 : !wg.ring<tensor<64x64xf16>>
     wg.roles producers {

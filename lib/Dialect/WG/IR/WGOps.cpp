@@ -270,6 +270,12 @@ static LogicalResult verifyPart(Operation *op, BufferType part,
   return success();
 }
 
+LogicalResult PublishOp::verify() {
+  if (!getBuffer().getDefiningOp<AcquireOp>())
+    return emitOpError() << "expected the result of a 'wg.acquire'";
+  return success();
+}
+
 LogicalResult ReceiveOp::verify() {
   if (!getRing().getDefiningOp<RingOp>())
     return emitOpError() << "expected the result of a 'wg.ring'";

@@ -238,6 +238,7 @@ class WG_BufferOp<string mnemonic, Trait role> : WG_Op<mnemonic, [role]> {
 
 def WG_PublishOp : WG_BufferOp<"publish", WG_InRole> {
   let summary = "Hands a buffer to its readers, once its copies have landed";
+  let hasVerifier = 1;
 }
 
 def WG_ReceiveOp : WG_Op<"receive", [WG_InRole]> {
