@@ -32,7 +32,7 @@ bool Call::isStatic(const SwaOperand &operand, int dim) const {
     return dim == operand.value.rank - 2;
   case Form::Partials:
     return dim >= operand.value.rank - 2 ||
-           (dim == 2 && function == Function::Attention) ||
+           (dim == operand.value.rank - 3 && function == Function::Attention) ||
            (dim == 2 && operand.role == SwaKeySums && !operands[SwaKAnchor]);
   case Form::PerSequence:
   case Form::Table:
@@ -63,18 +63,26 @@ std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
 
 int64_t Call::countSegments(const Target &target) const {
   const SwaOperand &q = *operands[SwaQ], &k = *operands[SwaK];
-  if (q.value.rank != 4 || k.value.rank != 4 || operands[SwaV]->value.rank != 4)
+  if (q.value.rank < 3 || k.value.rank < 3 ||
+      operands[SwaV]->value.rank != k.value.rank)
     return 0;
+  // Only the device knows packed sequences, so they are taken to be alike.
+  const SwaOperand *offsets = operands[SwaCuSeqlensQ];
+  int64_t batch =
+      limit(offsets ? offsets->value.sizes[0] - 1 : q.value.sizes[0]);
+  auto getShare = [&](const SwaOperand &array, int64_t length) {
+    return array.value.rank == 3 ? countTiles(length, batch) : length;
+  };
   HeadMask<int64_t> mask = getWidestMask(options);
   int64_t kvHeads = limit(k.value.sizes[getHeadDim(k)]);
-  int64_t units = limit(limit(q.value.sizes[0]) * kvHeads);
-  int64_t rows = limit(getLength(SwaQ));
+  int64_t units = limit(batch * kvHeads);
+  int64_t rows = getShare(q, limit(getLength(SwaQ)));
   int64_t group = limit(q.value.sizes[getHeadDim(q)]) / kvHeads;
   if (function == Function::Decode) {
     int64_t capacity = ring ? kMaxPosition : min(countSlots(), kMaxPosition);
     // Only Hopper has registers to spare for merging, and sweeps the keys twice
     // for wide values.
-    bool isWide = operands[SwaV]->value.sizes[3] > 128;
+    bool isWide = operands[SwaV]->value.sizes[k.value.rank - 1] > 128;
     return target.chip != "sm_90a" ||
                    spreadsSegments(mask, capacity, isWide ? 2 * units : units,
                                    rows * group)
@@ -84,8 +92,8 @@ int64_t Call::countSegments(const Target &target) const {
   if (target.kind == Target::Kind::CPU)
     return 0;
   int64_t band = getBandKeys(mask);
-  return countSweepSegments(units, limit(rows * group), min(band, countSlots()),
-                            band);
+  return countSweepSegments(units, limit(rows * group),
+                            min(band, getShare(k, limit(countSlots()))), band);
 }
 
 void Call::appendKind(const Target &target,

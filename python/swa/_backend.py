@@ -147,14 +147,19 @@ class Backend(abc.ABC):
         self, entry: _native.Entry, options: Options, operands: Operands, results: Results
     ) -> Results:
         """Scratch is each call's own, so streams and graphs share none."""
+        scratch: Results = {}
+        is_packed = "cu_seqlens_q" in operands
         if segments := _native.count_segments(entry, options, self.pack_all(operands, results)):
             q, v = operands["q"], operands["v"]
-            length, heads = (1, 2) if options.layout == "bshd" else (2, 1)
-            sizes = (q.shape[0], q.shape[length], segments, q.shape[heads], 8 + v.shape[-1])
-            return {"partials": (sizes, self.library.float32)}
-        if entry == _native.ATTENTION and self.takes_counter(options, operands, _MANY_ROWS):
-            return {"counter": ((1,), self.library.int32)}
-        return {}
+            length, heads = (-3, -2) if options.layout == "bshd" or is_packed else (-2, -3)
+            sizes = (*q.shape[:-3], q.shape[length], segments, q.shape[heads], 8 + v.shape[-1])
+            scratch["partials"] = sizes, self.library.float32
+        # Segments fill one round, unless packing adds points that have no work.
+        if entry == _native.ATTENTION and (
+            is_packed if segments else self.takes_counter(options, operands, _MANY_ROWS)
+        ):
+            scratch["counter"] = (1,), self.library.int32
+        return scratch
 
     def get_capability(self, array: Any) -> tuple[int, int] | None:
         """Of the GPU that `array` is on, if any."""

@@ -68,10 +68,14 @@ def test_fp8(any_device, stored, dim):
     assert_right(swa.attention(q, k, v, **scales), q, k, v, **scales)
 
 
-def test_packed(any_device):
-    q, k, v = make_qkv(any_device, batch=1)
-    q_at, k_at = [0, 5, 5, 66], [0, 20, 23, 90]
-    mask = {"window": 20, "sink_tokens": 3}
+@pytest.mark.parametrize(
+    ("q_at", "k_at", "window"),
+    [([0, 5, 5, 66], [0, 20, 23, 90], 20), ([0, 1, 1, 9], [0, 30, 33, 6500], 2100)],
+    ids=["short", "few queries against many keys"],
+)
+def test_packed(any_device, q_at, k_at, window):
+    q, k, v = make_qkv(any_device, batch=1, q_len=q_at[-1] + 4, kv_len=k_at[-1])
+    mask = {"window": window, "sink_tokens": 3}
     out, lse = swa.attention(
         q[0], k[0], v[0], cu_seqlens_q=q_at, cu_seqlens_k=k_at, return_lse=True, **mask
     )
@@ -79,7 +83,7 @@ def test_packed(any_device):
         rows, keys = (slice(*at[sequence : sequence + 2]) for at in (q_at, k_at))
         part = q[:, rows], k[:, keys], v[:, keys]
         assert_right(out[None, rows], *part, lse[None, :, rows], **mask)
-    assert not out[66:].any()
+    assert not out[q_at[-1] :].any()
 
 
 def test_heads_first(any_device):

@@ -253,9 +253,10 @@ def draw_attention(draw, chip, gradients=False):
         add_lse("lse")
         clauses.append(function.clause("lse"))
         outputs.append("lse")
-    if not is_packed and draw.flag("partials", 0.2):
+    if draw.flag("partials", 0.2):
         segments = draw.pick("segments", [2, 1, 3, 16])
-        function.add("partials", f"memref<?x?x{segments}x{q_heads}x{8 + v_dim}xf32>")
+        rows = "?" if is_packed else "?x?"
+        function.add("partials", f"memref<{rows}x{segments}x{q_heads}x{8 + v_dim}xf32>")
         clauses.append(function.clause("partials"))
     counter = []
     if draw.flag("counter", 0.3):

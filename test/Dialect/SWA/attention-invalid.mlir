@@ -285,7 +285,7 @@ func.func @dynamic_segments(%a: !a, %p: memref<?x?x?x2x72xf32>) {
 !a = memref<?x2x64xf16>
 !offsets = memref<?xi32>
 func.func @packed_segments(%a: !a, %o: !offsets, %p: memref<?x?x4x2x72xf32>) {
-  // expected-error @+1 {{'partials' is given; expected none with 'cu_seqlens'}}
+  // expected-error @+1 {{'partials' has rank 5; expected 4}}
   swa.attention #swa.mask<> ins(%a, %a, %a : !a, !a, !a)
       cu_seqlens(%o, %o : !offsets, !offsets) outs(%a : !a)
       partials(%p : memref<?x?x4x2x72xf32>)

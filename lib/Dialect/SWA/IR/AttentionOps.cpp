@@ -69,7 +69,9 @@ void ExtentList::addLse(Value array, StringRef arrayName) {
 
 void ExtentList::addPartials(Value array) {
   unsigned dim = 0;
-  for (StringRef name : {"batch", "q_len", "segments", "q_heads"})
+  if (!op.isPacked())
+    add(array, "partials", "batch", dim++);
+  for (StringRef name : {"q_len", "segments", "q_heads"})
     add(array, "partials", name, dim++);
   add(array, "partials", "v_dim", dim, DecodeOp::kPartialHeader);
 }
@@ -248,15 +250,17 @@ LogicalResult swa::verifyAttention(AttentionOpInterface op,
   return success();
 }
 
+int64_t AttentionOp::countSegments() {
+  return getPartials() ? typeOf(getPartials()).getShape().end()[-3] : 1;
+}
+
 LogicalResult AttentionOp::verify() {
   Value partials = getPartials();
-  if (partials && getCuSeqlensQ())
-    return emitOpError()
-           << "'partials' is given; expected none with 'cu_seqlens'";
-  if (failed(verifyAttention(
-          *this, {{"partials", partials, 5, Float32Type::get(getContext())}})))
+  if (failed(verifyAttention(*this,
+                             {{"partials", partials, getCuSeqlensQ() ? 4 : 5,
+                               Float32Type::get(getContext())}})))
     return failure();
-  if (partials && typeOf(partials).getDimSize(2) < 1)
+  if (partials && countSegments() < 1)
     return emitOpError()
            << "'partials' is " << partials.getType()
            << "; expected a static number of segments, at least 1";

@@ -125,11 +125,6 @@ private:
 // What each sweep needs
 //===----------------------------------------------------------------------===//
 
-/// Tiles of two arrays alternate in one ring if they are equally wide.
-static int64_t countStageColumns(int64_t first, int64_t second) {
-  return first == second ? first : first + countBufferColumns(second);
-}
-
 Estimate AmpereModel::estimateForward(const Schedule &s) {
   SweepShape shape = s.getSweepShape(mask);
   bool hasOneStep = shape.edgeHoldsBand && shape.edgeHoldsSinkTokens &&

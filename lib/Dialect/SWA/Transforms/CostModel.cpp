@@ -46,9 +46,8 @@ public:
                          op.getKvFirst() || op.getKScale() || op.getVScale() ||
                          mask.chunk || op.getMask().getWindow().size() > 1 ||
                          op.getMask().getSinkTokens().size() > 1),
-        expectedQueries(op.getExpectedQueries()),
-        segments(op.getPartials() ? op.getPartials().getType().getDimSize(2)
-                                  : 1) {}
+        expectedQueries(op.getExpectedQueries()), segments(op.countSegments()) {
+  }
 
   bool fitsRegisters(const Schedule &s) const;
   /// The most stages that shared memory holds; perhaps none.
@@ -108,10 +107,9 @@ int64_t CostModel::countStages(const Schedule &s) const {
       (s.queryStages * dim + (inPlace     ? 0
                               : isTrimmed ? s.valueTile
                                           : countStoredColumns(s.valueTile)));
-  // Keys and values of one width alternate in one ring.
   int64_t stageElements =
       max(s.keyTile, s.getSweepShape(mask).getLoadedEdgeKeys()) *
-      (dim == s.valueTile ? dim : dim + countBufferColumns(s.valueTile));
+      countStageColumns(dim, s.valueTile);
   int64_t spare = chip.sharedBytes - kBarriersAndPadding - ownBytes -
                   (isWidened ? kNarrowStages * stageElements : 0);
   return max(spare, 0) / (2 * stageElements);

@@ -15,6 +15,12 @@ struct SweepWork {
 SweepWork getWork(const Schedule &s, const HeadMask<int64_t> &mask,
                   std::optional<int64_t> expectedQueries, bool hasAnchors);
 
+/// The columns of a stage for tiles of two arrays, which alternate in one ring
+/// if they are equally wide.
+inline int64_t countStageColumns(int64_t first, int64_t second) {
+  return first == second ? first : first + countBufferColumns(second);
+}
+
 /// `pinned`, or if that is null a schedule that pins nothing.
 inline ScheduleAttr getPinned(MLIRContext *context, ScheduleAttr pinned) {
   return pinned ? pinned

@@ -7,7 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "swa/Dialect/SWA/Transforms/Schedule.h"
+#include "CostModel.h"
+
 #include "swa/Dialect/SWA/Utils/Segments.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -82,9 +83,7 @@ static int64_t countStages(DecodeOp op, const Schedule &s, int64_t bytes) {
   int64_t ownBytes = 2 * s.team * s.queryTile *
                      (s.queryStages * dim +
                       (op.getPartials() ? 0 : countBufferColumns(s.valueTile)));
-  int64_t stageBytes =
-      2 * s.keyTile *
-      (dim == s.valueTile ? dim : dim + countBufferColumns(s.valueTile));
+  int64_t stageBytes = 2 * s.keyTile * countStageColumns(dim, s.valueTile);
   int64_t room = (bytes - kBarriersAndPadding - ownBytes) / stageBytes;
   int64_t wanted = max(bytesInFlight / s.blocks / stageBytes, 4);
   if (!isWidened(op))

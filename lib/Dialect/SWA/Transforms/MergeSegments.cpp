@@ -88,6 +88,13 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
   auto merge = [&](Expr sequence, Expr query, Expr lane) {
     Expr head = lane / lanesPerHead, column = lane % lanesPerHead * kColumns;
     RowPartials row = find(sequence, query, head / op.getGroup());
+    auto locate = [&](std::initializer_list<Expr> rest) {
+      SmallVector<Expr> indices = {query};
+      if (!op.isPacked())
+        indices.insert(indices.begin(), sequence);
+      indices.append(rest);
+      return indices;
+    };
 
     // Past the end of the list, its last segment is read with no weight.
     auto readBatch = [&](Expr first) {
@@ -97,7 +104,7 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       SmallVector<SmallVector<Expr>> batch;
       for (auto [i, slot] : llvm::enumerate(slots)) {
         SmallVector<Expr> &segment = batch.emplace_back();
-        SmallVector<Expr> place = {sequence, query, slot, head, 0};
+        SmallVector<Expr> place = locate({slot, head, 0});
         readRun(b, partials, place, Merger::FirstValue, segment);
         place.back() = column + DecodeOp::kPartialHeader;
         readRun(b, partials, place, kColumns, segment);
@@ -127,14 +134,15 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       storeElement(b,
                    (Expr(b, state[Merger::FirstValue + i]) * factor)
                        .to(views.out.getElementType()),
-                   views.out.getView(), {sequence, query, head, column + i});
+                   views.out.getView(), locate({head, column + i}));
     if (views.lse)
       buildGuarded(b, equal(column, 0), [&] {
         storeElement(b, merger.getLse(state), views.lse.getView(),
-                     {sequence, query, head});
+                     locate({head}));
       });
   };
 
-  buildLaneGrid(b, getSize(b, partials, 0), getSize(b, partials, 1),
+  buildLaneGrid(b, op.isPacked() ? toI32(b, 1) : getSize(b, partials, 0),
+                getSize(b, partials, op.isPacked() ? 0 : 1),
                 op.getQHeads() * lanesPerHead, merge, blocks);
 }

@@ -86,16 +86,20 @@ SmallVector<Expr> RunningAttention::getSegment(ArrayRef<Value> state) const {
 void RunningAttention::storePartial(ArrayRef<Value> state, Value partials,
                                     Expr slot) const {
   const std::optional<Interval<Expr>> &within = tile.storedQueries;
+  // Packed sequences have no dimension of their own.
+  int64_t lacking = op.isPacked() ? 1 : 0;
   auto store = [&](Value part, Expr column) {
     std::array box = {int64_t{1}, tile.schedule.countPositions(), int64_t{1},
                       tile.schedule.heads,
                       cast<ShapedType>(part.getType()).getDimSize(1)};
-    StoreOp::create(b, part, partials,
-                    ValueRange{tile.sequence.index, tile.ownFirstQuery, slot,
-                               tile.qHead, column},
-                    box, within ? within->begin : Value(),
+    SmallVector<Value> corner = {tile.sequence.index,
+                                 tile.sequence.queryBase + tile.ownFirstQuery,
+                                 slot, tile.qHead, column};
+    StoreOp::create(b, part, partials, ArrayRef(corner).drop_front(lacking),
+                    ArrayRef(box).drop_front(lacking),
+                    within ? within->begin : Value(),
                     within ? within->end : Value(),
-                    within ? b.getI64IntegerAttr(1) : nullptr);
+                    within ? b.getI64IntegerAttr(1 - lacking) : nullptr);
   };
 
   // The header fills a sector, lest the L2 cache fetch the rest of it.

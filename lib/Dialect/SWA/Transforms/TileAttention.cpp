@@ -41,7 +41,7 @@ static void buildWhole(ImplicitLocOpBuilder &b, AttentionOp op,
 
 static void buildSegments(ImplicitLocOpBuilder &b, AttentionOp op,
                           const Schedule &schedule, const Views &views) {
-  int64_t count = op.getPartials().getType().getDimSize(2);
+  int64_t count = op.countSegments();
   auto sweepSegment = [&](QueryTile tile) {
     tile.geometry.segment = cutSegment(
         schedule.getSweepShape(getWidestMask(op.getMask())), tile.geometry,

@@ -108,7 +108,7 @@ def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
     Few queries leave most of a GPU idle, however many keys they see. With
     `partials`, an f32 memref of `[batch, q_len, segments, q_heads, 8 + v_dim]`
     that may hold anything, each row's keys are cut into that static number of
-    `segments`, which run side by side. Packed sequences take none.
+    `segments`, which run side by side. Packed sequences have no `batch` there.
 
     Blocks take fixed shares of the work, which sequences of different lengths
     make unequal. With `counter`, a `memref<1xi32>` that may hold anything, they
@@ -140,6 +140,10 @@ def SWA_AttentionOp : SWA_AttentionOpBase<"attention"> {
     (`partials` `(` $partials^ `:` type($partials) `)`)?
     (`counter` `(` $counter^ `:` type($counter) `)`)?
     attr-dict (`->` type($results)^)?
+  }];
+  let extraClassDeclaration = declarations # [{
+    /// The `segments` of `partials`; 1 without it.
+    int64_t countSegments();
   }];
   let hasCanonicalizer = 1;
 }
