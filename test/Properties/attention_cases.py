@@ -162,6 +162,9 @@ def draw_attention(draw, chip, gradients=False):
     dims = [64, 16, 32, 48, 64, 80, 96, 128, 128, 192, 256]
     if on_cpu or stored == element:
         dims += [8, 24, 40, 72, 88, 120, 136, 200]
+    if draw.flag("any head size", 0.15):
+        step = 8 if on_cpu or stored == element else 16
+        dims = list(range(step, (256 if gradients else 512) + 1, step))
     # Each way to sum gradients but the first has demands, which the draws below respect.
     sweeps = draw.pick("sweeps", [None, None, *SWEEP_DIMS]) if gradients and not on_cpu else None
     if is_ampere:

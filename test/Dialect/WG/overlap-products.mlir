@@ -1,10 +1,35 @@
 // RUN: swa-opt %s --wg-overlap-products | FileCheck %s
 
-!buffer = !wg.buffer<tensor<64x64xf16> of 64>
+!tile = tensor<64x64xf16>
+!buffer = !wg.buffer<!tile of 64>
 !sums = tensor<64x64xf32>
 !future = !wg.future<!sums>
 
 gpu.module @kernels {
+  // CHECK-LABEL: gpu.func @release_makes_room
+  // CHECK:      wg.await
+  // CHECK-NEXT: wg.release
+  // CHECK-NEXT: wg.wait
+  // CHECK-NEXT: wg.mma
+  gpu.func @release_makes_room() kernel {
+    %ring = wg.ring stages 1 : !wg.ring<!tile>
+    wg.roles producers {
+      %b = wg.acquire %ring : !wg.ring<!tile>
+    } consumers 1 {
+      %a = wg.receive %ring : !wg.ring<!tile> -> !buffer
+      wg.wait %a : !buffer
+      %first = wg.mma %a, %a : !buffer, !buffer -> !future
+      %s = wg.await %first : !future
+      wg.release %a : !buffer
+      %b = wg.receive %ring : !wg.ring<!tile> -> !buffer
+      wg.wait %b : !buffer
+      %second = wg.mma %b, %b, %s : !buffer, !buffer -> !future
+      %o = wg.await %second : !future
+      wg.release %b : !buffer
+    }
+    gpu.return
+  }
+
   // CHECK-LABEL: gpu.func @arithmetic_runs_beside_second_product
   // CHECK:      %[[FIRST:.+]] = wg.mma %arg0, %arg0
   // CHECK-NEXT: %[[SECOND:.+]] = wg.mma %arg1, %arg1

@@ -186,7 +186,9 @@ BackwardModel::Estimate BackwardModel::estimateQueries(const Schedule &s) {
   SweepShape shape = s.getSweepShape(mask);
   int64_t rows = s.team * s.queryTile, widest = max(s.keyTile, s.edgeTile);
   int64_t ownRowBytes = 2 * (dim + vDim) + (isApart ? kStatsBytes : 2 * vDim);
-  // A team of one takes `out` through the ring of the values.
+  // A team of one takes `out` through the ring of the values, and its
+  // statistics through a ring as deep.
+  int64_t statsBytes = s.team == 1 && isApart ? s.queryTile * kStatsBytes : 0;
   int64_t stageRows = max(max(s.keyTile, shape.getLoadedEdgeKeys()),
                           s.team == 1 && !isApart ? s.queryTile : 0);
   Needs needs{.registers = dim / 2 + widest +
@@ -195,7 +197,7 @@ BackwardModel::Estimate BackwardModel::estimateQueries(const Schedule &s) {
                            (op.getSoftcapAttr() ? widest / 2 : 0),
               .fixedBytes = rows * (s.queryStages * ownRowBytes + kStatsBytes +
                                     (s.inPlace ? 0 : 2 * dim)),
-              .stageBytes = stageRows * getStageRowBytes(),
+              .stageBytes = stageRows * getStageRowBytes() + statsBytes,
               .heldStages =
                   getTilesPerStep(op) + s.overlap + (s.team == 1 && !isApart)};
 
@@ -268,7 +270,7 @@ FailureOr<Schedule> BackwardModel::chooseBest(
   // What ptxas needs beside the tiles not to spill; barriers and alignment.
   constexpr int64_t kSpareRegisters = 32, kSpareBytes = 3072;
   std::optional<Schedule> best;
-  std::pair<int64_t, double> least;
+  std::tuple<bool, int64_t, double> least;
   for (Schedule s : candidates) {
     s = pinAndPack(op, s, pinned);
     if (s.heads > s.queryTile)
@@ -280,11 +282,13 @@ FailureOr<Schedule> BackwardModel::chooseBest(
     s.pin(pinned);
     if (s.stages > room || s.stages < needs.heldStages)
       continue;
-    // Spills only cost speed, so pinned fields may force them.
-    std::pair price{max(needs.registers + kSpareRegisters -
-                            chip.splitRegisters(s.team).consumer,
-                        0),
-                    getCycles(s, needs, work)};
+    // Pinned fields may force products that the lowering refuses, and spills.
+    std::tuple price{max(dim, vDim) > chip.getWidestProduct(
+                                          s.team, s.countHelpers(), s.blocks),
+                     max(needs.registers + kSpareRegisters -
+                             chip.splitRegisters(s.team).consumer,
+                         0),
+                     getCycles(s, needs, work)};
     if (!best || price < least) {
       best = s;
       least = price;

@@ -284,6 +284,13 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
     return !s.widener || (s.team <= 2 && !s.queryInRegisters);
   });
   prefer([&](auto &s) { return model.fitsRegisters(s); });
+  // Whatever is preferred below must fit, with the least that it can take.
+  prefer([&](Schedule s) {
+    s.heads = s.queryStages = 1;
+    s.inPlace = !s.queryInRegisters;
+    s.pin(pinned);
+    return model.countStages(s) > (s.overlap ? 1 : 0);
+  });
   // The bands in a chunk have all lengths, so no edge tile holds most of them.
   HeadMask<int64_t> mask = getWidestMask(op.getMask());
   if (mask.chunk > 128 && !mask.window)

@@ -86,8 +86,11 @@ Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
   int64_t rowBytes = 2 * (dim + vDim), teamKeys = s.team * kRows;
   int64_t heldBytes = s.queryStages * (isPaired ? kRows : teamKeys) * rowBytes +
                       teamKeys * 2 * s.queryTile;
+  // If the keys are the values, they come as one tile that both members read,
+  // and no gradient can take its place.
+  bool isTied = op.getK() == op.getV();
   int64_t leavingBytes = isSliding  ? kRows * (rowBytes + 2 * dim)
-                         : isPaired ? 0
+                         : isPaired ? (isTied ? kRows * 2 * dim : 0)
                                     : 2 * s.queryTile * 4 * dim;
   int64_t room = chip.sharedBytes - kSpareBytes - heldBytes - leavingBytes;
   int64_t stageBytes = s.queryTile * ((dim == vDim ? 2 * dim : rowBytes) +

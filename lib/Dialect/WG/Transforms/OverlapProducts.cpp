@@ -15,16 +15,46 @@ namespace mlir::wg {
 using namespace mlir;
 using namespace mlir::wg;
 
+/// Whether the ring has no room for `late` until `early` is released.
+static bool isInTheWay(ReceiveOp early, ReceiveOp late) {
+  Value ring = late.getRing();
+  if (!early || early.getRing() != ring ||
+      early->getBlock() != late->getBlock() || !early->isBeforeInBlock(late))
+    return false;
+  uint64_t held = llvm::count_if(
+      llvm::make_range(early->getIterator(), late->getIterator()),
+      [&](Operation &op) {
+        return llvm::is_contained(op.getOperands(), ring);
+      });
+  return held >= ring.getDefiningOp<RingOp>().getStages();
+}
+
+/// Whether `op` waits for a buffer that needs one of `releases` to come first.
+static bool needsRoom(Operation *op, ArrayRef<ReleaseOp> releases) {
+  auto wait = dyn_cast<WaitOp>(op);
+  auto late = wait ? wait.getBuffer().getDefiningOp<ReceiveOp>() : nullptr;
+  return late && llvm::any_of(releases, [&](ReleaseOp release) {
+           return isInTheWay(release.getBuffer().getDefiningOp<ReceiveOp>(),
+                             late);
+         });
+}
+
 /// Moves the releases after `await` on to the end of the product that adds to
 /// its result. The two then follow each other with no wait in between.
 static void chain(AwaitOp await) {
   AwaitOp last = findNextInChain(await);
   if (!last)
     return;
-  for (Operation &op : llvm::make_early_inc_range(
-           llvm::make_range(await->getIterator(), last->getIterator())))
-    if (isa<ReleaseOp>(op))
-      op.moveAfter(last);
+  SmallVector<ReleaseOp> releases;
+  for (Operation &op :
+       llvm::make_range(await->getIterator(), last->getIterator())) {
+    if (needsRoom(&op, releases))
+      return;
+    if (auto release = dyn_cast<ReleaseOp>(op))
+      releases.push_back(release);
+  }
+  for (ReleaseOp release : releases)
+    release->moveAfter(last);
 }
 
 /// Whether `op` must come after `await`. Its registers aside, a product may be
@@ -41,17 +71,19 @@ static bool mustFollow(Operation *op, AwaitOp await) {
 
 static void delay(AwaitOp await) {
   // A release may give back a buffer that the product reads.
-  SmallVector<Operation *> moved = {await};
+  SmallVector<ReleaseOp> releases;
   Operation *next = await->getNextNode();
   for (; next; next = next->getNextNode()) {
-    if (isa<ReleaseOp>(next))
-      moved.push_back(next);
-    else if (mustFollow(next, await))
+    if (auto release = dyn_cast<ReleaseOp>(next))
+      releases.push_back(release);
+    else if (mustFollow(next, await) || needsRoom(next, releases))
       break;
   }
   Block *block = await->getBlock();
-  for (Operation *op : moved)
-    op->moveBefore(block, next ? next->getIterator() : block->end());
+  Block::iterator place = next ? next->getIterator() : block->end();
+  await->moveBefore(block, place);
+  for (ReleaseOp release : releases)
+    release->moveBefore(block, place);
 }
 
 /// ptxas hoists an await above the arithmetic that was meant to overlap the
