@@ -49,6 +49,12 @@ void Thread::waitUntil(llvm::function_ref<bool()> condition,
   ready = nullptr;
 }
 
+void Thread::giveWay() {
+  block.isPolled = true;
+  waitUntil([this, polls = block.polls] { return block.polls != polls; },
+            [] { return "the other threads"; });
+}
+
 void Thread::converge(llvm::function_ref<void()> action) {
   if (warp.arrived != 0 && warp.meetingPoint != instruction)
     fail("needs the whole warp, which has diverged", warp.meetingPoint,
@@ -166,10 +172,13 @@ llvm::Error Block::run() {
       moved |= runWarp(warp);
     if (moved)
       continue;
-    if (loads.empty())
-      break;
     // The newest first: loads need not complete in order.
-    loads.pop_back_val()();
+    if (!loads.empty())
+      loads.pop_back_val()();
+    else if (std::exchange(isPolled, false))
+      ++polls;
+    else
+      break;
   }
   if (failure.empty())
     reportDeadlock();

@@ -142,6 +142,10 @@ public:
   void waitUntil(llvm::function_ref<bool()> ready,
                  llvm::function_ref<std::string()> describe);
 
+  /// Lets the block's other threads run until none can. One that polls global
+  /// memory would otherwise keep them from ending its wait.
+  void giveWay();
+
   /// Waits for the whole warp to reach the current instruction. The last lane
   /// to do so runs `action`, which may use the frames of all lanes.
   void converge(llvm::function_ref<void()> action = [] {});
@@ -232,6 +236,9 @@ private:
   /// For each timeline, its last asynchronous operation.
   llvm::SmallVector<AsyncUse> lastUses;
   llvm::SmallVector<llvm::unique_function<void()>, 0> loads;
+  /// Whether some thread is in `giveWay`, and how often all those went on.
+  bool isPolled = false;
+  uint64_t polls = 0;
   /// Registers per thread that warps have given up, summed over the warps.
   int freeRegisters = 0;
   std::string failure;

@@ -223,10 +223,12 @@ static Semantics model(LLVM::AtomicRMWOp op, ModelCall &call) {
 
 static Semantics model(LLVM::LoadOp op, ModelCall &call) {
   if (op.getOrdering() == LLVM::AtomicOrdering::acquire)
-    return onCounter(
-        call, op.getAddr(), op.getType(), Direction::Read,
-        [count = call.receive<uint32_t>(op.getType())](
-            Thread &thread, auto counter) { thread[count] = counter.load(); });
+    return onCounter(call, op.getAddr(), op.getType(), Direction::Read,
+                     [count = call.receive<uint32_t>(op.getType())](
+                         Thread &thread, auto counter) {
+                       thread.giveWay();
+                       thread[count] = counter.load();
+                     });
   return modelAccess(op, call, Direction::Read, op.getType(),
                      call.receive<std::byte>(op.getType()));
 }
