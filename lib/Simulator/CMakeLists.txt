@@ -10,6 +10,7 @@ swa_add_component(SWASimulator
   ModelCall.cpp
   Ops.cpp
   PendingSums.cpp
+  ReplaceOps.cpp
   Simulator.cpp
   ThreadCopy.cpp
   TensorCopy.cpp)

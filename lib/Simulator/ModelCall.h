@@ -76,6 +76,10 @@ private:
   std::optional<Slot<uint8_t>> guard;
 };
 
+/// What `op` does, with its operands passed to `call`. None if it has no model,
+/// and null if its model lacks this form.
+std::optional<Semantics> findSemantics(Operation *op, ModelCall &call);
+
 /// Replaces `op` by a call if it means anything beyond host arithmetic. Fails,
 /// with a diagnostic, on an op that the simulator does not model.
 LogicalResult modelOp(const KernelContext &kernel, Operation *op);

@@ -11,10 +11,8 @@
 #include "ThreadCopy.h"
 #include "swa/Dialect/NVX/IR/NVX.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -365,7 +363,6 @@ static Semantics model(NVVM::CpAsyncOp op, ModelCall &call) {
 }
 
 static Semantics model(NVVM::CpAsyncMBarrierArriveOp op, ModelCall &call) {
-
   return onMemoryBarrier(op, call, nullptr,
                          [arrive = op.getNoinc()](MemoryBarrier &barrier,
                                                   Thread &thread, uint32_t) {
@@ -528,48 +525,13 @@ static Semantics model(NVVM::WgmmaWaitGroupSyncOp op, ModelCall &) {
 }
 
 //===----------------------------------------------------------------------===//
-// Dispatch
+// The list of models
 //===----------------------------------------------------------------------===//
 
-static LogicalResult refuse(Operation *op, StringRef qualifier = "") {
-  return op->emitOpError() << "is not modelled by the simulator" << qualifier;
-}
-
-template <typename ModelledOp>
-static LogicalResult replaceByCall(const KernelContext &kernel, ModelledOp op) {
-  ModelCall call(kernel, op);
-  Semantics semantics = model(op, call);
-  if (!semantics)
-    return refuse(op, " in this form");
-  FailureOr<SmallVector<Value>> results = call.emit(std::move(semantics));
-  if (failed(results))
-    return failure();
-  if (!results->empty())
-    op->replaceAllUsesWith(*results);
-  op->erase();
-  return success();
-}
-
-/// Division by zero would end this process, where a GPU gives some value.
-static LogicalResult checkDivisor(const KernelContext &kernel, Operation *op) {
-  Value divisor = op->getOperand(1);
-  if (matchPattern(divisor, m_NonZero()))
-    return success();
-  ModelCall call(kernel, op);
-  auto first = call.pass<char>(divisor);
-  size_t bytes = call.getBytes(divisor.getType());
-  size_t width = call.getBytes(getElementTypeOrSelf(divisor));
-  return call.emit([=](Thread &thread) {
-    for (size_t offset = 0; offset < bytes; offset += width)
-      if (StringRef(&thread[first] + offset, width).count('\0') == width)
-        thread.fail("divides by zero");
-  });
-}
-
-LogicalResult mlir::swa::sim::modelOp(const KernelContext &kernel,
-                                      Operation *op) {
+std::optional<Semantics> mlir::swa::sim::findSemantics(Operation *op,
+                                                       ModelCall &call) {
   using namespace NVVM;
-  return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+  return llvm::TypeSwitch<Operation *, std::optional<Semantics>>(op)
       .Case<ThreadIdXOp, BlockIdXOp, GridDimXOp, ReduxOp, ShflOp, VoteSyncOp,
             ElectSyncOp, SyncWarpOp, SetMaxRegisterOp, LLVM::AddressOfOp,
             LLVM::LoadOp, LLVM::StoreOp, LLVM::AtomicRMWOp, FenceProxyOp,
@@ -583,27 +545,6 @@ LogicalResult mlir::swa::sim::modelOp(const KernelContext &kernel,
             CpAsyncBulkCommitGroupOp, CpAsyncBulkWaitGroupOp, LdMatrixOp,
             StMatrixOp, nvx::WgmmaOp, WgmmaFenceAlignedOp,
             WgmmaGroupSyncAlignedOp, WgmmaWaitGroupSyncOp>(
-          [&](auto modelled) { return replaceByCall(kernel, modelled); })
-      // These change nothing while launches run one after another, and blocks
-      // have no cluster.
-      .Case<nvx::PinOp, PrefetchOp, GriddepcontrolOp, FenceMbarrierInitOp>(
-          [&](Operation *) {
-            op->replaceAllUsesWith(
-                op->getOperands().take_front(op->getNumResults()));
-            op->erase();
-            return success();
-          })
-      .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
-            arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
-            LLVM::SDivOp, LLVM::UDivOp, LLVM::SRemOp, LLVM::URemOp>(
-          [&](Operation *) { return checkDivisor(kernel, op); })
-      .Case<LLVM::AllocaOp, LLVM::AssumeOp>(
-          [](Operation *) { return success(); })
-      .Default([](Operation *other) {
-        bool isHostArithmetic = (isMemoryEffectFree(other) ||
-                                 other->hasTrait<OpTrait::IsTerminator>()) &&
-                                !isa<NVVMDialect>(other->getDialect()) &&
-                                !isa<LLVM::InlineAsmOp>(other);
-        return isHostArithmetic ? success() : refuse(other);
-      });
+          [&](auto modelled) { return model(modelled, call); })
+      .Default(std::nullopt);
 }

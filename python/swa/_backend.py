@@ -29,6 +29,11 @@ _MOST_PLANS = 1024
 _MANY_ROWS, _NARROW_WINDOW = 2**17, 256
 
 
+def find_row_dims(options: Options, operands: Operands) -> tuple[int, int]:
+    """The dimensions of `q` and `k` that count positions and heads, from the end."""
+    return (-3, -2) if options.layout == "bshd" or "cu_seqlens_q" in operands else (-2, -3)
+
+
 class _Plan(NamedTuple):
     """All of a call but its addresses. Working that out costs more than the rest of the call."""
 
@@ -151,7 +156,7 @@ class Backend(abc.ABC):
         is_packed = "cu_seqlens_q" in operands
         if segments := _native.count_segments(entry, options, self.pack_all(operands, results)):
             q, v = operands["q"], operands["v"]
-            length, heads = (-3, -2) if options.layout == "bshd" or is_packed else (-2, -3)
+            length, heads = find_row_dims(options, operands)
             sizes = (*q.shape[:-3], q.shape[length], segments, q.shape[heads], 8 + v.shape[-1])
             scratch["partials"] = sizes, self.library.float32
         # Segments fill one round, unless packing adds points that have no work.

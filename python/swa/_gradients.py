@@ -3,7 +3,7 @@
 from typing import Any
 
 from swa import _native, _sweeps
-from swa._backend import Backend, Operands
+from swa._backend import Backend, Operands, find_row_dims
 from swa._options import Options
 
 #: The operands that have gradients, in the op's order, and the names of those.
@@ -36,7 +36,7 @@ def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]
     """The gradients of the operands that are present. The forward pass has checked their shapes."""
     q, k, v = operands["q"], operands["k"], operands["v"]
     is_packed = "cu_seqlens_q" in operands
-    length, heads = (-3, -2) if options.layout == "bshd" or is_packed else (-2, -3)
+    length, heads = find_row_dims(options, operands)
 
     # Sink tokens past the last key would only take scratch. Powers of two make few kernels.
     most = 1 << k.shape[length].bit_length()

@@ -171,7 +171,11 @@ def _without_addresses(layouts: list[bytes]) -> bytes:
 
 def count_segments(entry: Entry, options: Options, layouts: list[bytes]) -> int:
     """Of the `partials` with which a call of attention or decoding is quickest."""
-    count = getattr(_library, entry[0].replace("swa", "swaCount") + "Segments")
+    count = (
+        _library.swaCountAttentionSegments
+        if entry == ATTENTION
+        else _library.swaCountDecodeSegments
+    )
     operands = _without_addresses(layouts), ctypes.c_size_t(len(layouts))
     return int(count(_pack_options(options), *operands, *entry[1:]))
 

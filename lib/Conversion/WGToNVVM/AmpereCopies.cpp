@@ -254,7 +254,7 @@ static Replacement lowerRelease(const Lowering &l, wg::ReleaseOp op) {
 
 static Replacement lowerPublish(const Lowering &l, wg::PublishOp op) {
   // The lane's copies arrive for it as they land, and its own arrival releases
-  // its stores. Without `noinc`, compute-sanitizer would miscount the first.
+  // its stores. Without `noinc`, compute-sanitizer reports a missing wait.
   Value barrier = Kernel::toPointer(l.b, l.getBuffer(op.getBuffer()).done);
   NVVM::CpAsyncMBarrierArriveOp::create(l.b, barrier, /*noinc=*/true);
   auto acquire = op.getBuffer().getDefiningOp<wg::AcquireOp>();
