@@ -9,11 +9,9 @@
 // RUN: %{assemble} %{examples}/training.mlir training | %{check}
 // RUN: %{assemble} %S/backward.mlir dim64 dim256 | %{check}
 // RUN: %{assemble} %{examples}/decode.mlir decode | %{check}
-// RUN: %{assemble} %S/decode.mlir large_fp8_heads | %{check}
+// RUN: %{assemble} %S/decode.mlir tree merging large_fp8_heads | %{check}
 // RUN: %{assemble} %s f32 | %{check}
 
-// These hold their sums twice, and spill a few registers.
-// RUN: %{assemble} %S/decode.mlir tree merging | FileCheck %s --implicit-check-not='{{[0-9]{3} bytes spill}}'
 
 // CHECK: sm_80: 0 bytes spill stores
 // CHECK: sm_86: 0 bytes spill stores
