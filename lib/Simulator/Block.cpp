@@ -175,10 +175,12 @@ llvm::Error Block::run() {
     // The newest first: loads need not complete in order.
     if (!loads.empty())
       loads.pop_back_val()();
-    else if (std::exchange(isPolled, false))
-      ++polls;
-    else
+    else if (!std::exchange(isPolled, false))
       break;
+    else if (grid.hasFailed)
+      return llvm::Error::success();
+    else
+      ++polls;
   }
   if (failure.empty())
     reportDeadlock();

@@ -59,6 +59,8 @@ struct Grid {
   unsigned sharedBytes;
   unsigned blocksPerMultiprocessor;
   Completion completion;
+  /// Whether a block has made a report. What it was to write will not come.
+  mutable std::atomic<bool> hasFailed = false;
 };
 
 /// Asynchronous operations that are committed in groups and complete in order.

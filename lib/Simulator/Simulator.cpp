@@ -77,6 +77,8 @@ SimulatedExecutable::runLaunch(const ::swa::KernelLaunch &launch, Kernel kernel,
     } catch (const std::bad_alloc &) {
       reports[index] = kOutOfMemory;
     }
+    if (!reports[index].empty())
+      grid.hasFailed = true;
   };
   swaRunGrid(
       [](void *context, int64_t index, void *) {

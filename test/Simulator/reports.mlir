@@ -35,6 +35,7 @@
 // RUN: %{run} --set=arg0=31 --sim-completion=early | FileCheck %s --check-prefix=PHASE-MISSED
 // RUN: %{run} --set=arg0=32 | FileCheck %s --check-prefix=COPY-IN-FLIGHT
 // RUN: %{run} --set=arg0=33 | FileCheck %s --check-prefix=COPY-TOO-LONG
+// RUN: %{run} --set=arg0=34 | FileCheck %s --check-prefix=OTHERS-POLL
 
 !global = !llvm.ptr<1>
 !shared = !llvm.ptr<3>
@@ -308,6 +309,25 @@ gpu.module @kernels {
     case 33 {
       // COPY-TOO-LONG: reports.mlir:[[@LINE+1]]:{{[0-9]+}}: 'nvvm.cp.async.shared.global' in block 0: thread 0 reads 32 bytes for a copy of 16
       nvvm.cp.async.shared.global %tile, %rows, 16, cache = cg, %c32 : !shared, !global, i32
+      scf.yield
+    }
+    // The other blocks wait for a word that the first fails to write.
+    case 34 {
+      %block = nvvm.read.ptx.sreg.ctaid.x : i32
+      %writes = arith.cmpi eq, %block, %c0 : i32
+      scf.if %writes {
+        %address = llvm.getelementptr %rows[20] : (!global) -> !global, f32
+        // OTHERS-POLL: reports.mlir:[[@LINE+1]]:{{[0-9]+}}: 'llvm.store' in block 0: thread 0 writes 4 bytes
+        llvm.store %all, %address : i32, !global
+      } else {
+        scf.while : () -> () {
+          %word = llvm.load %rows atomic syncscope("device") acquire {alignment = 4 : i64} : !global -> i32
+          %waits = arith.cmpi ne, %word, %all : i32
+          scf.condition(%waits)
+        } do {
+          scf.yield
+        }
+      }
       scf.yield
     }
     default {
