@@ -58,8 +58,8 @@ def prepare_decode(model: Any, tokens: torch.Tensor) -> Step:
 
 #: How to make a step, its tokens, and how often to time it.
 TASKS: dict[str, tuple[Callable[[Any, torch.Tensor], Step], int, int]] = {
-    "training": (prepare_training, 8192, 5),
-    "prefill": (prepare_prefill, 16384, 5),
+    "training": (prepare_training, 8192, 15),
+    "prefill": (prepare_prefill, 16384, 9),
     "decode": (prepare_decode, 8192, 31),
 }
 
