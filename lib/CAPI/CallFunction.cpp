@@ -50,15 +50,23 @@ static int64_t limit(int64_t size) {
 
 std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
   const SwaOperand &q = getFirst();
-  if (function != Function::Attention || target.kind == Target::Kind::CPU ||
-      q.value.rank < 3)
+  if (target.kind == Target::Kind::CPU || q.value.rank < 3)
     return std::nullopt;
   int64_t batch = q.value.rank == 4 ? q.value.sizes[0] : 1;
   int64_t length = limit(getLength(SwaQ));
+  int64_t queries = limit(limit(batch) * length);
+  int64_t qHeads = limit(q.value.sizes[getHeadDim(q)]);
+  // Runs need many sequences, which more rows do not make up for.
+  constexpr int64_t kCountedRows = 4;
+  if (function == Function::Decode && operands[SwaPartials] &&
+      !operands[SwaAncestors])
+    return roundDecodedQueries(limit(batch) * min(length, kCountedRows),
+                               qHeads);
+  if (function != Function::Attention)
+    return std::nullopt;
   bool isUneven = options.causal && countSlots() < 2 * length &&
                   getBandKeys(getWidestMask(options)) > length / 2;
-  return roundExpectedQueries(limit(limit(batch) * length),
-                              limit(q.value.sizes[getHeadDim(q)]), isUneven);
+  return roundExpectedQueries(queries, qHeads, isUneven);
 }
 
 int64_t Call::countSegments(const Target &target) const {
@@ -85,7 +93,8 @@ int64_t Call::countSegments(const Target &target) const {
     bool isWide = operands[SwaV]->value.sizes[k.value.rank - 1] > 128;
     return target.chip != "sm_90a" ||
                    spreadsSegments(mask, capacity, isWide ? 2 * units : units,
-                                   rows * group)
+                                   rows * group,
+                                   !isWide && !operands[SwaAncestors])
                ? mlir::swa::countSegments(mask, capacity, rows)
                : 0;
   }
@@ -206,11 +215,13 @@ typename OpTy::Properties Call::getProperties(Builder &b) const {
 
 LogicalResult Call::buildOp(ImplicitLocOpBuilder &b, const Target &target,
                             ValueRange arguments) const {
+  IntegerAttr expectedQueries;
+  if (std::optional<int64_t> queries = getExpectedQueries(target))
+    expectedQueries = b.getI64IntegerAttr(*queries);
   switch (function) {
   case Function::Attention: {
     auto properties = getProperties<AttentionOp>(b);
-    if (std::optional<int64_t> queries = getExpectedQueries(target))
-      properties.expected_queries = b.getI64IntegerAttr(*queries);
+    properties.expected_queries = expectedQueries;
     AttentionOp::create(b, TypeRange(), arguments, properties);
     return success(properties.mask != nullptr);
   }
@@ -221,6 +232,7 @@ LogicalResult Call::buildOp(ImplicitLocOpBuilder &b, const Target &target,
   }
   case Function::Decode: {
     auto properties = getProperties<DecodeOp>(b);
+    properties.expected_queries = expectedQueries;
     DecodeOp::create(b, TypeRange(), arguments, properties);
     return success(properties.mask != nullptr);
   }

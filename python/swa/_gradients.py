@@ -62,12 +62,11 @@ def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]
         scratch["dq_sums"] = backend.empty(q, q.shape, library.float32)
         turns = q.shape[0], q.shape[heads], q.shape[length] + 1
         scratch["turns"] = backend.empty(q, turns, library.int32)
-    else:
-        if backend.takes_counter(options, operands, _MANY_ROWS):
-            scratch["counter"] = backend.empty(q, (1,), library.int32)
-        if (parts := _sweeps.count_parts(options, operands, length, heads)) > 1:
-            sums = parts, *k.shape[:-3], k.shape[length], *sums_of_a_key
-            scratch["band_sums"] = backend.empty(q, sums, library.float32)
+    elif backend.takes_counter(options, operands, _MANY_ROWS):
+        scratch["counter"] = backend.empty(q, (1,), library.int32)
+    if (parts := _sweeps.count_parts(options, operands | scratch, length, heads)) > 1:
+        sums = parts, *k.shape[:-3], k.shape[length], *sums_of_a_key
+        scratch["band_sums"] = backend.empty(q, sums, library.float32)
 
     backend.run(_native.BACKWARD, options, operands | gradients | scratch, None)
     return list(gradients.values())

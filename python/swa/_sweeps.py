@@ -13,9 +13,9 @@ from swa._options import UNBOUNDED, Options
 TILE = 64
 _MULTIPROCESSORS = 132
 
-# The keys to a row from which one sweep repays its passes over `dq_sums`. With sink tokens or
-# anchors those also read `q` and `d_out`. Few keys do not fill the GPU evenly.
-_WIDE_BAND, _WIDE_BAND_WITH_SHARED_KEYS, _LEAST_KEYS = 2560, 8192, 2**17
+# The mean keys to a row from which one sweep repays its passes over `dq_sums`, by head size. With
+# sink tokens or anchors those also read `q` and `d_out`. Few rows do not fill the GPU evenly.
+_WIDE_BAND, _FOR_SHARED_KEYS, _LEAST_ROWS = {64: 1400, 128: 2200}, 500, 3 << 15
 #: So many teams of keys fill the GPU evenly without parts.
 _MANY_TEAMS = 512
 
@@ -23,11 +23,13 @@ _MANY_TEAMS = 512
 def takes_one(backend: Backend, options: Options, operands: Operands, length: int) -> bool:
     """Whether to give `dq_sums`."""
     q, k, v = operands["q"], operands["k"], operands["v"]
-    band = min(*options.window, options.chunk or UNBOUNDED, q.shape[length], k.shape[length])
+    longest = max(min(q.shape[length], k.shape[length], options.chunk or UNBOUNDED), 1)
+    band = min((*options.window, longest))
+    mean = band - band * band // (2 * longest) if options.causal else band
     return bool(
-        band >= (_WIDE_BAND_WITH_SHARED_KEYS if "key_sums" in operands else _WIDE_BAND)
-        and math.prod(k.shape[:-1]) >= _LEAST_KEYS
-        and q.shape[-1] == v.shape[-1] in (64, 128)
+        q.shape[-1] == v.shape[-1] in _WIDE_BAND
+        and mean >= _WIDE_BAND[q.shape[-1]] + _FOR_SHARED_KEYS * ("key_sums" in operands)
+        and math.prod(q.shape[:-1]) >= _LEAST_ROWS
         and q.dtype.itemsize == 2
         and options.softcap is None
         and operands.keys().isdisjoint(("cu_seqlens_q", *SCALES))
@@ -47,10 +49,26 @@ def count_parts(options: Options, operands: Operands, length: int, heads: int) -
         # The longest is taken to be up to four times the mean.
         queries = min(queries, 4 * queries // len(operands["cu_seqlens_q"]))
     band = min(max(options.window, default=UNBOUNDED), options.chunk or UNBOUNDED, queries)
-    steps = q.shape[heads] // k.shape[heads] * min(band + keys, queries) // TILE
+    group = q.shape[heads] // k.shape[heads]
+    steps = group * min(band + keys, queries) // TILE
     # The last keys of a causal sequence have fewer queries than a band holds.
     short_teams = teams * band // max(k.shape[length], band, 1) if options.causal else 0
+    if "dq_sums" in operands:
+        return choose_ordered_parts(teams, short_teams, steps, group)
     return choose_parts(teams, short_teams, steps)
+
+
+@functools.lru_cache(maxsize=1024)
+def choose_ordered_parts(teams: int, short_teams: int, steps: int, group: int) -> int:
+    """The same as `choose_parts`, where each part takes whole heads of the `group`."""
+
+    def get_time(parts: int) -> float:
+        longest = steps * math.ceil(group / parts) / group
+        mean = steps * (teams - short_teams / 2) / _MULTIPROCESSORS
+        # Blocks draw their points, so they end a fraction of one apart.
+        return max(mean, longest) + longest / 4 + 7 * teams * parts / _MULTIPROCESSORS * (parts > 1)
+
+    return min(range(1, min(group, 16) + 1), key=get_time)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -90,6 +90,20 @@ def test_a_large_batch_has_the_bits_of_its_sequences(any_device):
         check_row(results, q, k, v, sequence, 0, range(positions[sequence][0] + 1), window=700)
 
 
+@pytest.mark.parametrize("mask", [{}, {"window": 4400}, {"window": 4400, "sink_tokens": 600}])
+def test_blocks_merge_runs_of_segments_without_changing_a_bit(any_device, mask):
+    q, k, v = make(any_device, 30, 3, 7000, heads=(12, 2), dim=32)
+    # The middle row may have more segments than the others tell of, or fewer, or others.
+    positions = [[n**3 % 7000, n**5 % 7000, n**3 % 7000 - 1] for n in range(30)]
+    positions[8:10] = [[6446, 6447, 6448]] * 2
+    positions[7] = [-1] * 3
+    options = mask | {"sink_logits": MASKS["wide"]["sink_logits"] * 3}
+    results = decode_both_ways(q, (k, v, {}), positions, **options)
+    for sequence, row in (8, 0), (8, 2), (19, 0), (19, 1), (29, 2):
+        keys = range(positions[sequence][row] + 1)
+        check_row(results, q, k, v, sequence, row, keys, **options)
+
+
 def test_rows_far_apart_on_a_ring(any_device):
     q, k, v = make(any_device, 1, 2, 720)
     options = {"window": 700, "sink_tokens": 2}

@@ -9,7 +9,7 @@ from torch.utils.checkpoint import checkpoint
 import swa
 import swa.compat
 import swa.pytorch
-from swa._sweeps import choose_parts
+from swa._sweeps import choose_ordered_parts, choose_parts
 
 
 def differentiate(function, inputs):
@@ -73,7 +73,8 @@ def test_sink_logits_and_anchors(any_device):
 
 
 @pytest.mark.parametrize("target", ["sim", "cuda"])
-def test_one_sweep_changes_only_the_rounding(target, request, monkeypatch):
+@pytest.mark.parametrize("parts", [1, 2, 5])
+def test_one_sweep_changes_only_the_rounding(target, parts, request, monkeypatch):
     if target == "sim":
         monkeypatch.setenv("SWA_TARGET", "sim")
     device = "cpu" if target == "sim" else request.getfixturevalue("cuda")
@@ -84,6 +85,7 @@ def test_one_sweep_changes_only_the_rounding(target, request, monkeypatch):
 
     two = differentiate(ours, inputs)
     monkeypatch.setattr("swa._sweeps.takes_one", lambda *_: True)
+    monkeypatch.setattr("swa._sweeps.count_parts", lambda *_: parts)
     one = differentiate(ours, inputs)
     torch.testing.assert_close(one, two, rtol=0, atol=2e-3)
     if target == "sim":
@@ -120,6 +122,11 @@ def test_work_is_dealt_out_and_split_in_parts(any_device, layout, monkeypatch):
 )
 def test_parts_fill_the_gpu(teams, short_teams, steps, parts):
     assert choose_parts(teams, short_teams, steps) == parts
+
+
+@pytest.mark.parametrize(("teams", "group", "parts"), [(123, 16, 8), (123, 1, 1), (500, 2, 1)])
+def test_parts_of_one_sweep_take_whole_heads(teams, group, parts):
+    assert choose_ordered_parts(teams, teams // 3, 98 * group, group) == parts
 
 
 def test_a_packed_sequence_keeps_its_nan_to_itself(any_device):

@@ -8,6 +8,7 @@
 // RUN: %{assemble} %s --entry=tree | %{check}
 // RUN: %{assemble} %s --entry=large_fp8_heads | %{check}
 // RUN: %{assemble} %s --entry=merging | %{check}
+// RUN: %{assemble} %s --entry=runs | %{check}
 // CHECK: 0 bytes spill stores
 
 !q = memref<?x?x32x128xbf16>
@@ -35,5 +36,13 @@ func.func @large_fp8_heads(%q: !large, %k: !fp8, %v: !fp8, %at: !table,
 func.func @merging(%q: !q, %k: !kv, %v: !kv, %at: !table, %out: !q) {
   swa.decode #swa.mask<causal, window = 1024, sink_tokens = 4>
       ins(%q, %k, %v : !q, !kv, !kv) positions(%at : !table) outs(%out : !q)
+  return
+}
+
+func.func @runs(%q: !q, %k: !kv, %v: !kv, %at: !table, %out: !q,
+    %scratch: memref<?x?x?x32x136xf32>) {
+  swa.decode #swa.mask<causal, window = 8192, sink_tokens = 4>
+      ins(%q, %k, %v : !q, !kv, !kv) positions(%at : !table) outs(%out : !q)
+      partials(%scratch : memref<?x?x?x32x136xf32>)
   return
 }

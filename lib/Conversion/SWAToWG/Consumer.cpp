@@ -256,7 +256,7 @@ static void handOver(const RoleCopy &role, Operation *op, wg::RingOp ring,
   Value member = role.copy.lookup(GridOp(role.grid).getMember());
   wg::WriteOp::create(b, tile,
                       ring.getJoint() && !guard ? getOwnRows(b, buffer, member)
-                                                : buffer);
+                                                : fitColumns(b, buffer, tile));
   if (guard)
     b.setInsertionPointAfter(guard);
   if (isFresh)
@@ -266,7 +266,6 @@ static void handOver(const RoleCopy &role, Operation *op, wg::RingOp ring,
 LogicalResult swa::buildConsumer(const RoleCopy &role) {
   ScheduleAttr schedule = GridOp(role.grid).getScheduleAttr();
   ConsumerBuilder builder(schedule &&
-
                               schedule.getQueryInRegisters().value_or(false),
                           role.plan.isHopper);
   if (!role.plan.hasProducers)
@@ -297,7 +296,8 @@ LogicalResult swa::buildConsumer(const RoleCopy &role) {
   if (GridOp(role.grid).getTeam() == 1 || !role.plan.hasProducers)
     return success();
   if (schedule && schedule.getTakeTurns().value_or(false))
-    insertTurns(role.block, schedule.getOverlap().value_or(false));
+    insertTurns(role.block, schedule.getOverlap().value_or(false),
+                !role.plan.exchanges.empty());
   if (work)
     addIdlePath(work);
   return success();

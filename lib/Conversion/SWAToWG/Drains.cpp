@@ -5,6 +5,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::swa;
 
@@ -41,10 +43,16 @@ static bool canReplace(StoreOp store, scf::IfOp guard, Fill fill, GridOp grid) {
       tile.getDimSize(0) * (guard || fill.ring.getDealt()
                                 ? 1
                                 : static_cast<int64_t>(grid.getTeam()));
+  // A member's own buffer may be wider than the tile, by whole panels.
+  int64_t columns = cast<ShapedType>(fill.tile.getType()).getDimSize(1);
+  if ((!fill.ring.getDealt() && grid.getTeam() > 1) || guard ||
+      columns < tile.getDimSize(1) ||
+      std::gcd(columns, tile.getDimSize(1)) % 64 != 0)
+    columns = tile.getDimSize(1);
   std::optional<int64_t> writer = findRunner(store, grid);
   return fill.hasOwnRing && !fill.ring.getZeroed() &&
          !(guard && (fill.ring.getDealt() || !writer)) &&
-         fill.tile.getType() == tile.clone({rows, tile.getDimSize(1)}) &&
+         fill.tile.getType() == tile.clone({rows, columns}) &&
          fill.tile.getParentBlock() == block &&
          allReaders(fill.tile, [&](Operation *reader) {
            return block->findAncestorOpInBlock(*reader)->isBeforeInBlock(
@@ -78,13 +86,19 @@ static void addDrain(ImplicitLocOpBuilder &b, GridOp grid, StoreOp store,
   ScheduleAttr schedule = grid.getScheduleAttr();
   bool inPlace = schedule && schedule.getInPlace().value_or(false);
   scf::IfOp guard = findGuard(store, grid, plan.varying);
-  const Fill *fill = llvm::find_if(plan.fills, [&](const Fill &fill) {
-    return inPlace && canReplace(store, guard, fill, grid) &&
-           llvm::none_of(plan.drains, [&](const Drain &drain) {
-             return drain.replaces == fill.tile;
-           });
-  });
-  if (fill != plan.fills.end()) {
+  // The narrowest, as a wider one may be the only one that suits another store.
+  auto getColumns = [](const Fill &fill) {
+    return cast<ShapedType>(fill.tile.getType()).getDimSize(1);
+  };
+  const Fill *fill = nullptr;
+  for (const Fill &other : plan.fills)
+    if (inPlace && canReplace(store, guard, other, grid) &&
+        !llvm::is_contained(
+            llvm::map_range(plan.drains, std::mem_fn(&Drain::replaces)),
+            other.tile) &&
+        (!fill || getColumns(other) < getColumns(*fill)))
+      fill = &other;
+  if (fill) {
     wg::RingOp ring = fill->ring;
     ring.setJoint(!ring.getDealt() && grid.getTeam() > 1);
     plan.isJoint |= ring.getJoint();

@@ -140,9 +140,9 @@ static void withBuffer(ImplicitLocOpBuilder &b, wg::RingOp ring,
 
 static void copyOut(ImplicitLocOpBuilder &b, Value buffer, Operation *op) {
   auto store = cast<StoreOp>(op);
-  wg::StoreOp::create(b, buffer, store.getArray(), store.getIndices(),
-                      store.getBox(), store.getBegin(), store.getEnd(),
-                      store.getDimAttr());
+  wg::StoreOp::create(b, fitColumns(b, buffer, store.getTile()),
+                      store.getArray(), store.getIndices(), store.getBox(),
+                      store.getBegin(), store.getEnd(), store.getDimAttr());
 }
 
 /// The member for which `forEachMember` has made `op`.

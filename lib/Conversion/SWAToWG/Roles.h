@@ -113,6 +113,21 @@ inline Value getOwnRows(ImplicitLocOpBuilder &b, Value buffer, Value member) {
                              kWarpgroupRows);
 }
 
+/// The first columns of `buffer`, as many as `tile` has.
+inline Value fitColumns(ImplicitLocOpBuilder &b, Value buffer, Value tile) {
+  auto held = dyn_cast<wg::BufferType>(tile.getType());
+  int64_t columns =
+      held ? held.getColumns() : cast<ShapedType>(tile.getType()).getDimSize(1);
+  auto type = cast<wg::BufferType>(buffer.getType());
+  if (columns == type.getColumns())
+    return buffer;
+  auto part = wg::BufferType::get(
+      type.getTile().clone({type.getRows(), columns}), type.getCapacity());
+  return wg::SliceOp::create(b, part, buffer,
+                             Expr::constant(b, b.getI32Type(), 0), columns,
+                             /*columns=*/true);
+}
+
 /// Calls `build` with the copies of `ops`: once, or if `isDealt` in a loop
 /// over the members that works out each one's operands.
 void forEachMember(ImplicitLocOpBuilder &b, const RoleCopy &role, bool isDealt,
@@ -137,7 +152,7 @@ void buildStorer(const RoleCopy &role, ArrayRef<Drain> drains);
 void dropTiles(Block *block);
 
 /// Has the members that run `role` take turns.
-void insertTurns(Block *role, bool overlaps);
+void insertTurns(Block *role, bool overlaps, bool stacks);
 
 /// Adds an empty branch on whether a consumer works on the current point, ahead
 /// of that work. `addIdlePath` later moves the rest of the block into it.

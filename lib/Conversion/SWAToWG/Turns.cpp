@@ -6,9 +6,14 @@
 // not takes it at the exponentials: the tensor cores serve warps in order
 // anyway, but that unit shares its time among them and keeps them in step.
 //
+// Members that stack tiles wait for each other right after the exponentials, so
+// a turn there would never end. They take theirs at the tensor cores too.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Roles.h"
+
+#include "swa/Dialect/WG/IR/Chains.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -22,21 +27,32 @@ static void makeTurn(Operation *first, Operation *last) {
   wg::PassTurnOp::create(builder, last->getLoc());
 }
 
+/// The product of `run` whose result `op` needs. One that only adds to it does
+/// not wait for it.
+static wg::MmaOp findNeeded(Operation &op, ArrayRef<wg::MmaOp> run) {
+  for (Value operand : op.getOperands()) {
+    auto await = operand.getDefiningOp<wg::AwaitOp>();
+    if (await && !wg::findNextInChain(await) &&
+        llvm::is_contained(run, await.getFuture().getDefiningOp()))
+      return await.getFuture().getDefiningOp<wg::MmaOp>();
+  }
+  return nullptr;
+}
+
 /// Makes a turn of each run of products that can all start before any has
-/// ended.
-static void takeTurnsAtProducts(Block *block) {
-  SmallVector<wg::MmaOp> run;
-  auto needsRun = [&](Operation &op) {
-    return op.getNumRegions() > 0 || op.hasTrait<OpTrait::IsTerminator>() ||
-           llvm::any_of(op.getOperands(), [&](Value operand) {
-             auto await = operand.getDefiningOp<wg::AwaitOp>();
-             return await &&
-                    llvm::is_contained(run, await.getFuture().getDefiningOp());
-           });
+/// ended. With `isBrief`, it lasts only until the first that is needed has
+/// started, and a run with a single result takes none.
+static void takeTurnsAtProducts(Block *block, bool isBrief) {
+  auto hasResult = [](wg::MmaOp mma) {
+    return !wg::findNextInChain(cast<wg::AwaitOp>(*mma->user_begin()));
   };
+  SmallVector<wg::MmaOp> run;
   for (Operation &op : *block) {
-    if (!run.empty() && needsRun(op)) {
-      makeTurn(run.front(), run.back());
+    wg::MmaOp needed = findNeeded(op, run);
+    if (needed || op.getNumRegions() > 0 ||
+        op.hasTrait<OpTrait::IsTerminator>()) {
+      if (llvm::count_if(run, hasResult) > (isBrief ? 1 : 0))
+        makeTurn(run.front(), isBrief && needed ? needed : run.back());
       run.clear();
     }
     if (auto mma = dyn_cast<wg::MmaOp>(op))
@@ -67,14 +83,14 @@ static void takeTurnAtWeights(math::Exp2Op weights) {
            wait == rest.end() ? weights : &*wait);
 }
 
-void swa::insertTurns(Block *role, bool overlaps) {
+void swa::insertTurns(Block *role, bool overlaps, bool stacks) {
   SmallVector<math::Exp2Op> weights;
   role->walk([&](Block *block) {
     if (math::Exp2Op found = findWeights(block))
       weights.push_back(found);
   });
-  if (overlaps || weights.empty())
-    role->walk(takeTurnsAtProducts);
+  if (overlaps || stacks || weights.empty())
+    role->walk([&](Block *block) { takeTurnsAtProducts(block, stacks); });
   else
     llvm::for_each(weights, takeTurnAtWeights);
 }

@@ -122,7 +122,7 @@ static LogicalResult checkRegisters(wg::RolesOp roles, const Chip &chip) {
                                        roles.getBlocks());
   WalkResult result = roles.walk([&](wg::MmaOp mma) -> WalkResult {
     int64_t columns = mma.getType().getTile().getDimSize(1);
-    if (columns <= most)
+    if (std::min(columns, kWgmmaColumns) <= most)
       return success();
     return mma.emitOpError()
            << "has " << columns << " columns; expected at most " << most
@@ -290,8 +290,15 @@ static LogicalResult convertBody(LLVM::LLVMFuncOp func, Kernel &kernel) {
   types.addConversion([](Type type) { return type; });
   types.addConversion(
       [](RankedTensorType tile) -> Type { return getFragmentType(tile); });
-  types.addConversion([](wg::FutureType future) -> Type {
-    return getFragmentType(future.getTile());
+  // A future has a part for each `wgmma` that its columns take.
+  types.addConversion([&](wg::FutureType future, SmallVectorImpl<Type> &parts) {
+    RankedTensorType tile = future.getTile();
+    int64_t columns = tile.getDimSize(1);
+    int64_t most = kernel.isAmpere() ? columns : kWgmmaColumns;
+    for (; columns > 0; columns -= most)
+      parts.push_back(getFragmentType(
+          tile.clone({tile.getDimSize(0), std::min(columns, most)})));
+    return success();
   });
   types.addConversion([&](wg::BufferType, SmallVectorImpl<Type> &parts) {
     parts.append(BufferHandle::kValues, IntegerType::get(context, 32));

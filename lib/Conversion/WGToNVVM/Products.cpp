@@ -39,9 +39,10 @@ public:
         high(8 * layout.panelBytes / kChunkBytes |
              (8 - llvm::Log2_64(layout.panelBytes)) << 30) {}
 
-  Value getStep(int64_t step) const {
-    int64_t offset = sumsRows ? layout.getOffset(step * kStepTerms, 0)
-                              : layout.getOffset(0, step * kStepBytes);
+  /// `skipped` counts along the other dimension.
+  Value getStep(int64_t step, int64_t skipped = 0) const {
+    int64_t offset = sumsRows ? layout.getOffset(step * kStepTerms, 2 * skipped)
+                              : layout.getOffset(skipped, step * kStepBytes);
     // Only the low word varies, so the sum needs no carry.
     Expr wide(b, arith::ExtUIOp::create(b, b.getI64Type(),
                                         (low + offset / kChunkBytes).get()));
@@ -74,21 +75,30 @@ static Replacement lowerMma(const Lowering &l, wg::MmaOp op) {
   if (registers && op.getLhs().hasOneUse() &&
       (!maker || maker->getBlock() == op->getBlock()))
     registers = nvx::PinOp::create(b, registers);
-  Value sums;
+  SmallVector<Type> parts;
+  (void)l.types.convertType(op.getType(), parts);
+  auto getColumn = [](size_t part) {
+    return static_cast<int64_t>(part) * kWgmmaColumns;
+  };
+  Replacement sums(parts.size());
   if (op.getAcc())
-    sums = nvx::PinOp::create(b, l.get(op.getAcc()).get());
+    for (auto [part, type] : llvm::enumerate(parts))
+      sums[part] = nvx::PinOp::create(
+          b, extractRun(b, l.get(op.getAcc()), getColumn(part) / 2,
+                        cast<VectorType>(type).getNumElements()));
   NVVM::WgmmaFenceAlignedOp::create(b);
 
   int64_t terms = op.getTransposed() ? rhsType.getColumns() : rhsType.getRows();
   for (int64_t step = 0; step < terms / kStepTerms; ++step)
-    sums = nvx::WgmmaOp::create(
-        b, getFragmentType(op.getType().getTile()),
-        rhsType.getTile().getElementType(),
-        lhs ? lhs->getStep(step) : extractRun(b, registers, 4 * step, 4),
-        rhs.getStep(step), sums, /*b_n_major=*/!op.getTransposed(),
-        /*a_m_major=*/op.getTransposedLhs());
+    for (auto [part, type] : llvm::enumerate(parts))
+      sums[part] = nvx::WgmmaOp::create(
+          b, type, rhsType.getTile().getElementType(),
+          lhs ? lhs->getStep(step) : extractRun(b, registers, 4 * step, 4),
+          rhs.getStep(step, getColumn(part)), sums[part],
+          /*b_n_major=*/!op.getTransposed(),
+          /*a_m_major=*/op.getTransposedLhs());
   NVVM::WgmmaGroupSyncAlignedOp::create(b);
-  return {sums};
+  return sums;
 }
 
 /// Whether nothing needs the product of `op` to end before the next in its
@@ -114,9 +124,9 @@ static nvx::WgmmaOp findMaker(Value sums) {
 
 static Replacement lowerAwait(const Lowering &l, wg::AwaitOp op) {
   ImplicitLocOpBuilder &b = l.b;
-  Value sums = l.get(op.getFuture());
-
-  if (canPass(op))
+  SmallVector<Value> parts = l.getAll(op.getFuture());
+  Value sums = parts.front();
+  if (parts.size() == 1 && canPass(op))
     return {sums};
 
   // Groups end in order: all but those committed since must have ended.
@@ -127,6 +137,10 @@ static Replacement lowerAwait(const Lowering &l, wg::AwaitOp op) {
   });
   NVVM::WgmmaWaitGroupSyncOp::create(b, groups - 1);
   sums = nvx::PinOp::create(b, sums);
+  if (parts.size() > 1)
+    sums = vector::ShuffleOp::create(
+        b, sums, nvx::PinOp::create(b, parts.back()),
+        llvm::to_vector(llvm::seq(l.getFragment(op).getNumElements())));
 
   // Keep the left factors' registers from being reused until here.
   SetVector<Value> factors;

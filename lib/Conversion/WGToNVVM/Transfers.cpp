@@ -359,12 +359,18 @@ static Replacement lowerWrite(const Lowering &l, wg::WriteOp op) {
   ImplicitLocOpBuilder &b = l.b;
   // A slower warp's product may still be reading a buffer that is reused.
   auto slice = op.getBuffer().getDefiningOp<wg::SliceOp>();
-  if (slice && !slice.getSource().getDefiningOp<wg::AcquireOp>())
-    syncAt(b, getI32(b, l.kernel.getTeamBarrier()),
-           l.kernel.getTeam() * kWarpgroupThreads);
-  else if (!slice && !op.getBuffer().getDefiningOp<wg::AcquireOp>())
+  Value whole = slice ? slice.getSource() : op.getBuffer();
+  auto receive = whole.getDefiningOp<wg::ReceiveOp>();
+  bool isReused = !whole.getDefiningOp<wg::AcquireOp>();
+  bool isOwn =
+      !slice ||
+      (receive && receive.getRing().getDefiningOp<wg::RingOp>().getDealt());
+  if (isReused && isOwn)
     syncAt(b, l.kernel.getWarpgroupBarrier(l.kernel.getMember(b)),
            kWarpgroupThreads);
+  else if (isReused)
+    syncAt(b, getI32(b, l.kernel.getTeamBarrier()),
+           l.kernel.getTeam() * kWarpgroupThreads);
   if (l.kernel.isAmpere())
     writeByLanes(l, op);
   else if (op.getTile().getType().getElementType().isF32())

@@ -45,3 +45,47 @@ func.func @wide_output_leaves_in_halves(%q: !a, %k: !a, %v: !a, %out: !a) {
       {schedule = #swa.schedule<team = 2, value_tile = 256, in_place = false>}
   return
 }
+
+// -----
+
+!a = memref<?x?x1x512xf16>
+
+// CHECK-LABEL: gpu.func @swa_output_takes_part_of_the_queries_buffer
+// CHECK:         %[[LEAVING:.+]] = wg.slice %{{.+}} columns[{{.+}} -> !wg.buffer<tensor<64x256xf16> of 64>
+// CHECK:         wg.store %[[LEAVING]]
+// CHECK:       } consumers 2 {
+// CHECK-NOT:     wg.acquire
+// CHECK:         %[[PART:.+]] = wg.slice %{{.+}} columns[{{.+}} -> !wg.buffer<tensor<64x256xf16> of 64>
+// CHECK:         wg.write %{{.+}} into %[[PART]]
+func.func @output_takes_part_of_the_queries_buffer(%q: !a, %k: !a, %v: !a, %out: !a) {
+  swa.attention #swa.mask<causal> ins(%q, %k, %v : !a, !a, !a) outs(%out : !a)
+      {schedule = #swa.schedule<team = 2, value_tile = 256, in_place = true>}
+  return
+}
+
+// -----
+
+!a = memref<?x?x1x128xf16>
+!lse = memref<?x1x?xf32>
+!stats = memref<?x?x1x16xbf16>
+!sums = memref<?x?x1x128xf32>
+!turns = memref<?x1x?xi32>
+
+// Members that stack tiles pass a turn on once the first product that they need
+// has started: the scores, and then `dq`.
+// CHECK-LABEL: gpu.func @swa_turns_end_early_1
+// CHECK:       } consumers 2 {
+// CHECK:         wg.take_turn
+// CHECK-COUNT-2: wg.mma
+// CHECK-NEXT:    wg.pass_turn
+// CHECK:         math.exp2
+// CHECK:         wg.take_turn
+// CHECK-COUNT-2: wg.mma
+// CHECK-NEXT:    wg.pass_turn
+func.func @turns_end_early(%q: !a, %k: !a, %v: !a, %lse: !lse, %dq: !a, %dk: !a,
+    %dv: !a, %stats: !stats, %sums: !sums, %turns: !turns) {
+  swa.attention_backward #swa.mask<causal> ins(%q, %k, %v : !a, !a, !a)
+      forward(%q, %lse : !a, !lse) d_out(%q : !a) outs(%dq, %dk, %dv : !a, !a, !a)
+      row_stats(%stats : !stats) dq_sums(%sums, %turns : !sums, !turns)
+  return
+}

@@ -49,3 +49,21 @@ func.func @wide_segments(%a: !a, %out: !a, %partials: !partials) {
       partials(%partials : !partials)
   return
 }
+
+// -----
+
+// `dv` must leave the wider buffer of the keys to `dk`.
+!q = memref<?x?x6x192xbf16>
+!k = memref<?x?x1x192xbf16>
+!v = memref<?x?x1x64xbf16>
+!out = memref<?x?x6x64xbf16>
+!lse = memref<?x6x?xf32>
+!stats = memref<?x?x6x16xbf16>
+func.func @narrow_values(%q: !q, %k: !k, %v: !v, %out: !out, %lse: !lse,
+    %d_out: !out, %dq: !q, %dk: !k, %dv: !v, %stats: !stats) {
+  swa.attention_backward #swa.mask<window = 15, lookahead = 1>
+      ins(%q, %k, %v : !q, !k, !v) forward(%out, %lse : !out, !lse)
+      d_out(%d_out : !out) outs(%dq, %dk, %dv : !q, !k, !v)
+      row_stats(%stats : !stats)
+  return
+}

@@ -45,5 +45,6 @@ func.func @step(%q: !q, %k: !kv, %v: !kv, %at: !table, %out: !q,
                 %scratch: !scratch) {
   swa.decode #swa.mask<causal> ins(%q, %k, %v : !q, !kv, !kv)
       positions(%at : !table) outs(%out : !q) partials(%scratch : !scratch)
+      {expected_queries = 1}
   return
 }

@@ -150,7 +150,7 @@ LogicalResult ScheduleAttr::verify(
     std::optional<bool> /*takeTurns*/, std::optional<bool> /*queryInRegisters*/,
     std::optional<bool> /*inPlace*/, std::optional<bool> /*producers*/,
     std::optional<int64_t> blocks, std::optional<bool> /*widener*/,
-    std::optional<int64_t> prefetch) {
+    std::optional<int64_t> prefetch, std::optional<bool> /*runs*/) {
   struct Rule {
     StringRef name;
     std::optional<int64_t> value;

@@ -5,6 +5,7 @@ swa_add_component(SWATransforms
   ChooseSchedule.cpp
   CostModel.cpp
   DecodeRows.cpp
+  DecodeRuns.cpp
   DecodeSchedule.cpp
   DecodeSweep.cpp
   DecomposeSoftmax.cpp

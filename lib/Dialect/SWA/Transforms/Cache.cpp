@@ -5,12 +5,23 @@
 #include "ScalarProgram.h"
 #include "SequenceGrid.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::swa;
 
 Cache::Cache(ImplicitLocOpBuilder &b, AttentionOpInterface op)
     : Cache(b, op.getK(), op.getLengthDim(op.getK()), op.getPageTable()) {
-  isReadOnce = isa<DecodeOp>(*op);
+  // The blocks of a run drift apart, and each reads the lines of the L2 cache
+  // that its head shares with the next.
+  constexpr int64_t kLineBits = 1024;
+  bool sharesLines =
+      std::gcd(op.getDim(), op.getVDim()) *
+          cast<ShapedType>(op.getK().getType()).getElementTypeBitWidth() %
+          kLineBits !=
+      0;
+  isReadOnce = isa<DecodeOp>(*op) &&
+               !(sharesLines && op.getScheduleAttr().getRuns() == true);
   if (auto decode = dyn_cast<DecodeOp>(*op); decode && decode.getRing())
     ringSinkTokens = getWidestMask(op.getMask()).sinkTokens;
 }

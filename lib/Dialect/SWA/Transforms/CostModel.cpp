@@ -13,9 +13,13 @@
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::swa;
+
+/// The widest sums that leave a member registers for its scores.
+static constexpr int64_t kMaxValueTile = 320;
 
 /// The columns of the buffers that hold all of a head of `op`, if those are
 /// better wider than its tiles. The copy engine takes as long for each panel of
@@ -23,9 +27,10 @@ using namespace mlir::swa;
 static std::optional<int64_t> getWideColumns(AttentionOp op) {
   int64_t wide = countTiles(op.getDim(), 64) * 64;
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
-  bool isWanted = pinned.getValueTile() ? pinned.getValueTile() == wide
-                                        : op.getDim() % 16 != 0 &&
-                                              op.getDim() > 32 && wide <= 256;
+  bool isWanted =
+      pinned.getValueTile()
+          ? pinned.getValueTile() == wide
+          : op.getDim() % 16 != 0 && op.getDim() > 32 && wide <= kMaxValueTile;
   return isWanted && trimColumns(op, wide) ? std::optional(wide) : std::nullopt;
 }
 
@@ -52,9 +57,11 @@ public:
   bool fitsRegisters(const Schedule &s) const;
   /// The most stages that shared memory holds; perhaps none.
   int64_t countStages(const Schedule &s) const;
-  /// In place, the output needs a buffer just like the queries'.
+  /// In place, the output takes the queries' buffer, or whole panels of it.
   bool canBeInPlace(const Schedule &s) const {
-    return dim == s.valueTile && s.queryTile % s.heads == 0;
+    return (dim == s.valueTile ||
+            (dim > s.valueTile && std::gcd(dim, s.valueTile) % 64 == 0)) &&
+           s.queryTile % s.heads == 0;
   }
   double getCycles(const Schedule &s) const;
   /// Whether many wide rows each see so few keys that the products take half
@@ -96,7 +103,8 @@ bool CostModel::fitsRegisters(const Schedule &s) const {
                     (s.queryInRegisters ? 6 : 0);
   return tiles + reserve <=
              chip.splitRegisters(s.team, s.countHelpers()).consumer &&
-         s.valueTile <= chip.getWidestProduct(s.team, s.countHelpers(), 1);
+         min(s.valueTile, kWgmmaColumns) <=
+             chip.getWidestProduct(s.team, s.countHelpers(), 1);
 }
 
 int64_t CostModel::countStages(const Schedule &s) const {
@@ -233,7 +241,6 @@ double CostModel::getCycles(const Schedule &s) const {
 /// Every schedule worth pricing that keeps `pinned`, without its stages.
 static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
                                            const CostModel &model) {
-  constexpr int64_t kMaxValueTile = 256;
   int64_t group = op.getQHeads() / op.getKvHeads();
   SmallVector<int64_t> heads, valueTiles, keyTiles;
   for (int64_t count = min(group, kWarpgroupRows); count > 0; --count)
@@ -241,12 +248,16 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
       heads.push_back(count);
   valueTiles = {
       getWideColumns(op).value_or(splitHeadSize(op.getVDim(), kMaxValueTile))};
-  if (op.getDim() > kMaxValueTile || op.getExpectedQueries())
+  // Whole panels can leave in place.
+  if (op.getVDim() > kMaxValueTile && padHeadSize(op.getDim()) % 64 == 0)
+    valueTiles.front() = countTiles(valueTiles.front(), 64) * 64;
+  if (max(op.getDim(), op.getVDim()) > kWgmmaColumns || op.getExpectedQueries())
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   // A small call gains little from wider tiles, and waits longer for ptxas.
   // Tiles beyond 40 KiB leave a ring too few stages.
-  int64_t maxKeys = min(op.getExpectedQueries() ? 128 : 192,
-                        20480 / padHeadSize(op.getDim()));
+  int64_t maxKeys =
+      min(op.getExpectedQueries() ? 128 : 192,
+          op.getDim() > kWgmmaColumns ? 64 : 20480 / padHeadSize(op.getDim()));
   for (int64_t keys = 16; keys <= maxKeys; keys += 16)
     keyTiles.push_back(keys);
 
@@ -296,8 +307,10 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   if (mask.chunk > 128 && !mask.window)
     prefer([](auto &s) { return s.keyTile >= 64; });
   // Wide queries take longer to read than to multiply with so few keys.
-  if (op.getDim() > kMaxValueTile)
+  if (op.getDim() > kWgmmaColumns) {
     prefer([](auto &s) { return s.keyTile > 16 && s.edgeTile > 16; });
+    prefer([](auto &s) { return s.keyTile > 32 && s.team <= 2; });
+  }
   // Segments are counted for teams of two, and fill tiles of one size.
   if (op.getPartials())
     prefer([&](auto &s) {

@@ -25,7 +25,7 @@ inline int64_t countStageColumns(int64_t first, int64_t second) {
 inline ScheduleAttr getPinned(MLIRContext *context, ScheduleAttr pinned) {
   return pinned ? pinned
                 : ScheduleAttr::get(context, {}, {}, {}, {}, {}, {}, {}, {}, {},
-                                    {}, {}, {}, {}, {}, {}, {}, {});
+                                    {}, {}, {}, {}, {}, {}, {}, {}, {});
 }
 
 /// Reports that no schedule with the fields of `pinned` fits `chip`.

@@ -16,9 +16,11 @@ DecodeRows::DecodeRows(ImplicitLocOpBuilder &b, DecodeOp op,
       b(b), op(op), sequence(sequence), limit(sequence.storedKeys) {
   HeadMask<int64_t> widest = getWidestMask(op.getMask());
   segmentKeys = getSegmentKeys(widest);
+  // Anchors go with the first slot, and so do the segments that a run merges.
   if (segmentKeys)
-    leadingSegments = max(countTiles(widest.sinkTokens, *segmentKeys),
-                          op.getKAnchor() ? 1 : 0);
+    leadingSegments =
+        max(countTiles(widest.sinkTokens, *segmentKeys),
+            op.getKAnchor() || op.getScheduleAttr().getRuns() == true ? 1 : 0);
   slotsWrap = widest.chunk || !op.getMask().getWindow().empty();
   if (op.getRing())
     limit = select(limit < getLeastRing(widest, sequence.qLen), toI32(b, 0),

@@ -38,6 +38,9 @@ public:
 
   /// The segments of live rows at the positions from `first` to `last`.
   SegmentList listSegments(Expr first, Expr last) const;
+  Interval<Expr> getKeys(Expr segment) const {
+    return {segment * *segmentKeys, (segment + 1) * *segmentKeys};
+  }
   /// Where `partials` holds `segment`, and its room for segments of the band.
   Expr getSlot(Expr segment) const;
   Expr countBandSlots() const;

@@ -63,20 +63,25 @@ static int64_t choosePrefetch(DecodeOp op) {
   if (!segment)
     return 1;
   // Prefetches hold up the previous call's merge. After a short sweep, that
-  // costs more than they save.
-  if (*segment < kLongSegment || op.getAncestors())
+  // costs more than they save, unless they also fetch a page table.
+  if (op.getAncestors())
     return 0;
   // With few heads, a block's first piece may lie a hundred sequences on, and
   // the prefetcher reads each position from the L2 cache.
   constexpr int64_t kFewHeads = 4;
-  return op.getKvHeads() < kFewHeads ? 0 : 3;
+  if (op.getKvHeads() < kFewHeads)
+    return 0;
+  if (*segment < kLongSegment)
+    return op.getPageTable() ? 2 : 0;
+  return 3;
 }
 
 /// The stages that fit in `bytes` of shared memory.
 static int64_t countStages(DecodeOp op, const Schedule &s, int64_t bytes) {
   // With more on its way, the first tile of a block comes later, and DRAM
-  // finds fewer neighbours among its requests. Pages wait for their table too.
-  int64_t bytesInFlight = (op.getPageTable() ? 96 : 64) << 10;
+  // finds fewer neighbours among its requests.
+  // Paged fp8 needs more, as each buffer waits for its table and its widener.
+  int64_t bytesInFlight = (op.getPageTable() && isWidened(op) ? 96 : 64) << 10;
   constexpr int64_t kBarriersAndPadding = 1024;
   constexpr int64_t kWidenedStages = 5, kMaxStages = 12;
   int64_t dim = padHeadSize(op.getDim());
@@ -115,6 +120,8 @@ FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
     s.blocks =
         hasManyRows || isTree || op.getPartials() || !isShort(op) ? 1 : 2;
   }
+  // Runs keep a further copy of the sums too.
+  s.runs = op.getPartials() && !isTree && size <= 128 && !isSmall(op);
   s.widener = isWidened(op);
   s.prefetch = choosePrefetch(op);
   s.pin(op.getScheduleAttr());

@@ -164,7 +164,7 @@ LogicalResult swa::tileBackward(AttentionBackwardOp op) {
     buildOrderedGradients(pass, keys);
     break;
   }
-  if (sweepsTwice && op.getBandSums())
+  if (sweeps != Sweeps::Sliding && op.getBandSums())
     buildBandSums(pass, keys);
   buildSharedKeyGradients(pass, keys);
   if (sweeps == Sweeps::Ordered)

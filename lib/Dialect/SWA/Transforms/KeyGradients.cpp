@@ -10,14 +10,20 @@ using namespace mlir::swa;
 static void
 buildBandGrid(const Backward &pass, const Schedule &schedule, int64_t keys,
               function_ref<void(const KeySet &, const GridPoint &)> buildBody) {
-  Value parts = pass.op.getBandSums();
-  GridShape shape{
-      .axis = Axis::Keys,
-      .positions = keys,
-      .lanesPerKvHead = 1,
-      .team = schedule.team,
-      .schedule = schedule.getAttr(pass.op.getContext()),
-      .sharing = {parts ? getSize(pass.b, parts, 0) : 1, pass.op.getCounter()}};
+  AttentionBackwardOp op = pass.op;
+  Value parts = op.getBandSums();
+  // Blocks that share a multiprocessor even out a plain band by themselves, and
+  // have no registers to spare for a counter.
+  bool isPlain = !op.isPacked() && !op.getKvLen() && !op.getKvFirst() &&
+                 !op.getMask().getChunk() &&
+                 llvm::all_equal(op.getMask().getWindow());
+  Value counter = schedule.blocks > 1 && isPlain ? Value() : op.getCounter();
+  GridShape shape{.axis = Axis::Keys,
+                  .positions = keys,
+                  .lanesPerKvHead = 1,
+                  .team = schedule.team,
+                  .schedule = schedule.getAttr(pass.op.getContext()),
+                  .sharing = {parts ? getSize(pass.b, parts, 0) : 1, counter}};
   buildSequenceGrid(pass.b, pass.op, shape, [&](const GridPoint &point) {
     KeySet set(pass, point.sequence, point.lane);
     if (parts)

@@ -24,10 +24,12 @@ static constexpr double kMinusInfinity =
 Merger::Merger(ImplicitLocOpBuilder &b, Expr logit)
     : b(b), logit(logit), logitShift(logit * std::numbers::log2e) {}
 
-Merger::State Merger::start(Expr isFaulty, ValueRange zeros) const {
+Merger::State Merger::start(Expr isFaulty, ValueRange zeros,
+                            Expr weight) const {
   // The sink logit is a segment without values.
-  State state = {logitShift, select(isFaulty, std::nan(""),
-                                    Expr::constant(b, logit.getType(), 1))};
+  State state = {logitShift,
+                 select(isFaulty, std::nan(""),
+                        Expr::constant(b, logit.getType(), 1) * weight)};
   llvm::append_range(state, zeros);
   return state;
 }
@@ -121,7 +123,8 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                : Expr::constant(b, zero.getType(), kMinusInfinity));
     Merger::State state = buildSteps(
         b, countTiles(row.count, batchSize),
-        merger.start(row.isFaulty, SmallVector<Value>(kColumns, zero)),
+        merger.start(row.isFaulty, SmallVector<Value>(kColumns, zero),
+                     row.holdsLogit ? select(0 < row.count, zero, 1) : 1),
         [&](Expr step, ArrayRef<Value> carried) {
           Merger::State next(carried);
           for (ArrayRef<Expr> segment : readBatch(step * batchSize))

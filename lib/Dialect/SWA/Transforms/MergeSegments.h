@@ -20,7 +20,8 @@ public:
   Merger(ImplicitLocOpBuilder &b, Expr logit);
 
   /// The state before any segment, whose values are `zeros`.
-  State start(Expr isFaulty, ValueRange zeros) const;
+  /// The logit's `weight` is zero if a segment holds it already.
+  State start(Expr isFaulty, ValueRange zeros, Expr weight = 1) const;
   /// A segment without keys changes nothing.
   State add(ArrayRef<Value> state, ArrayRef<Expr> segment) const;
   /// The factor that makes results of the values.
@@ -38,6 +39,8 @@ struct RowPartials {
   std::function<Expr(Expr index)> getSlot;
   /// Whether the row's results are NaN.
   Expr isFaulty;
+  /// Whether the first slot has been merged with the sink logit.
+  bool holdsLogit = false;
 };
 
 /// Creates the grid that merges each row's `partials`, in order, into the

@@ -20,16 +20,26 @@
 using namespace mlir;
 using namespace mlir::swa;
 
+/// The slabs of the group's heads that `set` sums over. A part takes whole
+/// ones, so that no two parts add to the same rows of `dq_sums`.
+static Span getSlabs(const KeySet &set, const Schedule &schedule) {
+  Expr all = set.pass.getI32(set.pass.op.getGroup() / schedule.heads);
+  auto [index, count] = set.part.value_or(KeySet::Part{0, 1});
+  return {all * index / count, (all * index + all) / count};
+}
+
 namespace {
 class OrderedProgram {
 public:
-  /// Of the `team`th team of `set`.
+  /// Of the `team`th team of `set`, which `slides` if its queries end above
+  /// those of the one before.
   OrderedProgram(const KeySet &set, const Schedule &schedule, Expr team,
-                 Expr member)
+                 Expr slides, Expr member)
       : b(set.pass.b), pass(set.pass), set(set), schedule(schedule), team(team),
-        member(member), teamKeys(schedule.team * schedule.keyTile),
+        slides(slides), member(member),
+        teamKeys(schedule.team * schedule.keyTile),
         positions(schedule.queryTile / schedule.heads),
-        slabs(pass.op.getGroup() / schedule.heads) {}
+        slabs(getSlabs(set, schedule)) {}
 
   void build();
 
@@ -37,7 +47,7 @@ private:
   /// The tiles of queries that the `number`th team visits, counted from the
   /// sequence's first query.
   Span getTiles(Expr number) const;
-  /// A step's tile, counted from the top, and its heads.
+  /// A step's tile, counted from the top, and its slab, from the first.
   struct Place {
     Expr depth, slab;
   };
@@ -51,8 +61,9 @@ private:
   const Backward &pass;
   const KeySet &set;
   const Schedule &schedule;
-  Expr team, member;
-  int64_t teamKeys, positions, slabs;
+  Expr team, slides, member;
+  int64_t teamKeys, positions;
+  Span slabs;
 };
 } // namespace
 
@@ -73,17 +84,19 @@ buildStepsInPairs(ImplicitLocOpBuilder &b, Expr count, ValueRange state,
       });
 }
 
-/// With a window, a team starts above the one before it. Were all heads of a
-/// tile visited together, it would follow that many times further behind. So
-/// each slab of heads takes a *stretch* of tiles at a time.
+/// Under a window, a team starts above the one before it and has as many tiles.
+/// Were all heads of a tile visited together, it would follow that many times
+/// further behind, so it takes one slab of heads after another. A team that
+/// starts where the one before does has fewer tiles, and would catch up with it
+/// in each slab. It takes one tile after another.
 OrderedProgram::Place OrderedProgram::getNext(Place place, Expr tiles) const {
-  constexpr int64_t kStretch = 32;
-  int64_t stretch = set.geometry.mask.window ? kStretch : 1;
   Expr deeper = place.depth + 1, slab = place.slab + 1;
-  Expr isThrough = equal(deeper % stretch, 0) | equal(deeper, tiles);
-  Expr repeats = isThrough & (slab < slabs);
-  return {select(repeats, place.depth / stretch * stretch, deeper),
-          select(repeats, slab, select(isThrough, 0, place.slab))};
+  Expr wraps = select(slides, equal(deeper, tiles),
+                      equal(slab, slabs.end - slabs.begin));
+  return {
+      select(slides, select(wraps, 0, deeper),
+             select(wraps, deeper, place.depth)),
+      select(slides, select(wraps, slab, place.slab), select(wraps, 0, slab))};
 }
 
 Span OrderedProgram::getTiles(Expr number) const {
@@ -130,11 +143,15 @@ void OrderedProgram::build() {
     KeyStep::Queries queries = keys.load(position, slab);
     KeyStep::Factors factors = keys.weigh(queries);
     // The other members' parts arrive during the first product, and `dq` leaves
-    // during the last.
+    // during the last. Long steps are faster with one more product for the
+    // wait.
     Expr ds = stackTiles(b, schedule, factors.ds);
-    Value dv = keys.add(DV, factors, queries, sums[DV]);
+    Value dv = keys.add(DV, factors, queries, sums[DV]), dk;
+    if (splitsQueries())
+      dk = keys.add(DK, factors, queries, sums[DK]);
     Expr part = multiplyPart(ds, k);
-    Value dk = keys.add(DK, factors, queries, sums[DK]);
+    if (!splitsQueries())
+      dk = keys.add(DK, factors, queries, sums[DK]);
 
     RowBox rows = set.getQueryBox(schedule, position, slab);
     pass.dqSums.accumulate(
@@ -150,13 +167,13 @@ void OrderedProgram::build() {
   auto stepAndMove = [&](ArrayRef<Value> state) {
     Place place{{b, state[2]}, {b, state[3]}};
     SmallVector<Value> next =
-        step(tiles.end - 1 - place.depth, place.slab, state);
+        step(tiles.end - 1 - place.depth, slabs.begin + place.slab, state);
     place = getNext(place, tiles.end - tiles.begin);
     next.append({place.depth, place.slab});
     return next;
   };
   SmallVector<Value> sums = buildStepsInPairs(
-      b, (tiles.end - tiles.begin) * slabs,
+      b, (tiles.end - tiles.begin) * (slabs.end - slabs.begin),
       {getEmptySum(pass, schedule, DK), getEmptySum(pass, schedule, DV),
        pass.getI32(0), pass.getI32(0)},
       stepAndMove);
@@ -177,37 +194,69 @@ static void buildClearingGrid(const Backward &pass, const Schedule &schedule) {
                 });
 }
 
-/// The KV head, counted over all sequences, and the team that start `point`th.
+namespace {
+/// The order in which teams start. A *chain* is the teams of one part of a KV
+/// head of a sequence.
 ///
 /// A team must start some steps after the one before it or it waits, but not so
 /// many that their queries leave the cache. So where teams have few steps,
-/// several heads take turns. The last teams of a causal band have the fewest.
-/// They come after all others of all heads, to fill the end of the grid.
-static std::pair<Expr, Expr> findTeam(const Backward &pass,
-                                      const Schedule &schedule, Expr heads,
-                                      Expr teams, Expr point) {
-  // Two and a half steps on each of an H100's multiprocessors.
-  constexpr int64_t kLeadSteps = 330;
+/// several chains take turns. The teams of all chains go in three *phases*:
+/// those that slide, those that the last query cuts short, and the shorter half
+/// of these, which fills the end of the grid.
+struct TeamOrder {
+  TeamOrder(const Backward &pass, const Schedule &schedule);
+
+  /// The chain and the team that start `point`th.
+  std::pair<Expr, Expr> find(Expr point) const;
+
+  Expr parts = 1, chains = 0, teams = 0;
+  /// The first teams of the later phases, and the steps of a sliding one.
+  Expr firstCut = 0, firstShort = 0, steps = 0;
+  /// The steps of all multiprocessors between the starts of two teams.
+  int64_t leadSteps;
+};
+} // namespace
+
+TeamOrder::TeamOrder(const Backward &pass, const Schedule &schedule) {
+  ImplicitLocOpBuilder &b = pass.b;
   AttentionBackwardOp op = pass.op;
   HeadMask<int64_t> mask = getWidestMask(op.getMask());
-  Expr band = min(getSize(pass.b, op.getQ(), op.getLengthDim(op.getQ())),
-                  mask.window.value_or(kUnbounded));
-  Expr early = teams;
-  if (mask.lookahead)
-    early = teams - min(band / (schedule.team * schedule.keyTile), teams) / 2;
-  Expr isLate = heads * early <= point;
-  Expr count = select(isLate, teams - early, early);
-  point = select(isLate, point - heads * early, point);
+  int64_t teamKeys = schedule.team * schedule.keyTile;
+  // Two to six on each of an H100's, by measurement.
+  leadSteps = schedule.queryTile > schedule.keyTile ? 792
+              : mask.window                         ? 528
+                                                    : 264;
+  if (op.getBandSums())
+    parts = max(getSize(b, op.getBandSums(), 0), 1);
+  chains = getBatch(b, op) * op.getKvHeads() * parts;
+  teams =
+      countTiles(getSize(b, op.getK(), op.getLengthDim(op.getK())), teamKeys);
 
-  Expr steps = min(band / schedule.queryTile, 4 * kLeadSteps) * op.getGroup();
-  steps = max(select(isLate, steps / 4, steps), 1);
-  Expr lanes = max(min((kLeadSteps + steps / 2) / steps, heads), 1);
-  // The last group of heads takes those that would be left over.
-  Expr lastFirst = (heads / lanes - 1) * lanes;
+  Expr band = min(getSize(b, op.getQ(), op.getLengthDim(op.getQ())),
+                  mask.window.value_or(kUnbounded));
+  Expr cut = min(countTiles(band, teamKeys), teams);
+  firstCut = mask.window ? teams - cut : pass.getI32(0);
+  firstShort = mask.lookahead ? teams - cut / 2 : teams;
+  steps =
+      min(band / schedule.queryTile, 64 * leadSteps) * op.getGroup() / parts;
+}
+
+std::pair<Expr, Expr> TeamOrder::find(Expr point) const {
+  Expr isSliding = point < chains * firstCut;
+  Expr isShort = chains * firstShort <= point;
+  Expr begin = select(isSliding, 0, select(isShort, firstShort, firstCut));
+  Expr count =
+      select(isSliding, firstCut, select(isShort, teams, firstShort)) - begin;
+  point = point - chains * begin;
+
+  Expr own = max(select(isShort, steps / 4, steps), 1);
+  Expr lanes = max(min((leadSteps + own / 2) / own, chains), 1);
+  // The last group of chains takes those that would be left over.
+  Expr lastFirst = (chains / lanes - 1) * lanes;
   Expr first = min(point / (count * lanes) * lanes, lastFirst);
-  Expr group = select(first < lastFirst, lanes, heads - lastFirst);
+  Expr group = select(first < lastFirst, lanes, chains - lastFirst);
   point = point - first * count;
-  return {first + point % group, point / group + select(isLate, early, 0)};
+  return {first + point % group, begin + point / group};
 }
 
 void swa::buildOrderedGradients(const Backward &pass,
@@ -216,16 +265,19 @@ void swa::buildOrderedGradients(const Backward &pass,
   AttentionBackwardOp op = pass.op;
   buildClearingGrid(pass, schedule);
 
-  Expr heads = getBatch(b, op) * op.getKvHeads();
-  Expr teams = countTiles(getSize(b, op.getK(), op.getLengthDim(op.getK())),
-                          schedule.team * schedule.keyTile);
-  auto grid = GridOp::create(b, ValueRange{heads * teams}, schedule.team,
-                             schedule.getAttr(b.getContext()), op.getTurns());
+  TeamOrder order(pass, schedule);
+  auto grid =
+      GridOp::create(b, ValueRange{order.chains * order.teams}, schedule.team,
+                     schedule.getAttr(b.getContext()), op.getTurns());
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
-  auto [head, team] =
-      findTeam(pass, schedule, heads, teams, {b, grid.getPoint().front()});
+  auto [chain, team] = order.find({b, grid.getPoint().front()});
+  Expr head = chain / order.parts;
   KeySet set(pass, readSequence(b, op, head / op.getKvHeads()),
              head % op.getKvHeads());
-  OrderedProgram(set, schedule, team, {b, grid.getMember()}).build();
+  if (op.getBandSums())
+    set.part = {chain % order.parts, order.parts};
+  OrderedProgram(set, schedule, team, team < order.firstCut,
+                 {b, grid.getMember()})
+      .build();
 }

@@ -83,8 +83,8 @@ SmallVector<Expr> RunningAttention::getSegment(ArrayRef<Value> state) const {
           {b, state[Out]}};
 }
 
-void RunningAttention::storePartial(ArrayRef<Value> state, Value partials,
-                                    Expr slot) const {
+void RunningAttention::storeSegment(ArrayRef<Expr> segment, Value partials,
+                                    Expr slot, std::optional<Expr> note) const {
   const std::optional<Interval<Expr>> &within = tile.storedQueries;
   // Packed sequences have no dimension of their own.
   int64_t lacking = op.isPacked() ? 1 : 0;
@@ -103,10 +103,10 @@ void RunningAttention::storePartial(ArrayRef<Value> state, Value partials,
   };
 
   // The header fills a sector, lest the L2 cache fetch the rest of it.
-  SmallVector<Expr> segment = getSegment(state);
   Expr column(b, ColumnIndexOp::create(b, tile.getType(DecodeOp::kPartialHeader,
                                                        b.getI32Type())));
-  store(select(equal(column, 0), segment[Max], segment[Sum]),
+  Expr header = select(equal(column, 0), segment[Max], segment[Sum]);
+  store(note ? select(equal(column, kNoteColumn), *note, header) : header,
         Expr::constant(b, b.getI32Type(), 0));
   store(segment[Out], tile.column + DecodeOp::kPartialHeader);
 }

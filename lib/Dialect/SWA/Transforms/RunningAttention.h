@@ -36,7 +36,13 @@ public:
   /// The state as a segment for a `Merger`.
   SmallVector<Expr> getSegment(ArrayRef<Value> state) const;
   /// Stores that in a `slot` of `partials`, for `buildMergeGrid`.
-  void storePartial(ArrayRef<Value> state, Value partials, Expr slot) const;
+  void storePartial(ArrayRef<Value> state, Value partials, Expr slot) const {
+    storeSegment(getSegment(state), partials, slot, std::nullopt);
+  }
+  /// The same for any `segment`. Its header has room for a `note`, an f32.
+  void storeSegment(ArrayRef<Expr> segment, Value partials, Expr slot,
+                    std::optional<Expr> note) const;
+  static constexpr int64_t kNoteColumn = 2;
 
 private:
   ImplicitLocOpBuilder &b;

@@ -88,7 +88,7 @@ void swa::buildLaneGrid(ImplicitLocOpBuilder &b, Expr batch, Expr queries,
   ScheduleAttr schedule;
   if (blocks)
     schedule = ScheduleAttr::get(b.getContext(), {}, {}, {}, {}, {}, {}, {}, {},
-                                 {}, {}, {}, {}, {}, {}, blocks, {}, {});
+                                 {}, {}, {}, {}, {}, {}, blocks, {}, {}, {});
   auto grid =
       GridOp::create(b,
                      ValueRange{batch, queries,

@@ -29,6 +29,7 @@ void Schedule::pin(ScheduleAttr pinned) {
   blocks = pinned.getBlocks().value_or(blocks);
   widener = pinned.getWidener().value_or(widener);
   prefetch = pinned.getPrefetch().value_or(prefetch);
+  runs = pinned.getRuns().value_or(runs);
 }
 
 ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
@@ -38,7 +39,8 @@ ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
       producers ? std::nullopt : std::optional(false),
       blocks == 1 ? std::nullopt : std::optional(blocks),
       widener ? std::optional(true) : std::nullopt,
-      prefetch == 0 ? std::nullopt : std::optional(prefetch));
+      prefetch == 0 ? std::nullopt : std::optional(prefetch),
+      runs ? std::optional(true) : std::nullopt);
 }
 
 FailureOr<Schedule> Schedule::of(Operation *op, ScheduleAttr attr) {

@@ -16,11 +16,22 @@ swa::roundExpectedQueries(int64_t queries, int64_t qHeads, bool isUneven) {
   return std::nullopt;
 }
 
+std::optional<int64_t> swa::roundDecodedQueries(int64_t queries,
+                                                int64_t qHeads) {
+  constexpr int64_t kFewRows = 1023;
+  if (queries * qHeads > kFewRows)
+    return std::nullopt;
+  return max(kFewRows / max(qHeads, 1), 1);
+}
+
 bool swa::isSmall(AttentionOpInterface op) {
-  std::optional<uint64_t> queries = op.getExpectedQueries();
-  return queries &&
-         roundExpectedQueries(std::min<int64_t>(*queries, kMaxPosition),
-                              op.getQHeads(), /*isUneven=*/false);
+  if (!op.getExpectedQueries())
+    return false;
+  int64_t queries = std::min<int64_t>(*op.getExpectedQueries(), kMaxPosition);
+  return isa<DecodeOp>(*op)
+             ? roundDecodedQueries(queries, op.getQHeads()).has_value()
+             : roundExpectedQueries(queries, op.getQHeads(), /*isUneven=*/false)
+                   .has_value();
 }
 
 int64_t swa::countSweepSegments(int64_t units, int64_t rows, int64_t keys,

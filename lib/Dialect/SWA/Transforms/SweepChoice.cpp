@@ -27,10 +27,10 @@ static StringRef findLack(AttentionBackwardOp op, Sweeps sweeps,
   int64_t dim = padHeadSize(op.getDim()), teamKeys = keys.team * keys.keyTile;
   if (sweeps == Sweeps::Two)
     return {};
-  if (keys.keyTile != kRows || keys.heads > kRows || keys.stagger ||
-      keys.takeTurns)
-    return "a 'key_tile' of 64, at most 64 'heads', no 'stagger' and no "
-           "'take_turns'";
+  if (keys.keyTile != kRows || keys.heads > kRows || keys.stagger)
+    return "a 'key_tile' of 64, at most 64 'heads' and no 'stagger'";
+  if (sweeps != Sweeps::Ordered && keys.takeTurns)
+    return "no 'take_turns'";
   if (sweeps == Sweeps::Paired)
     return keys.team == 2 && dim == padHeadSize(op.getVDim())
                ? ""
@@ -74,6 +74,7 @@ Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
   s.team = isSliding && getReach(op) > kRows ? 3 : 2;
   s.queryStages = isSliding ? 2 : 1;
   s.inPlace = !isSliding;
+  s.takeTurns = sweeps == Sweeps::Ordered;
   if (sweeps == Sweeps::Ordered && dim + vDim <= 2 * kRows)
     s.queryTile *= 2;
   s.pin(op.getKeyScheduleAttr());

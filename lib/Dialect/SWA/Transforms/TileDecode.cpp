@@ -8,12 +8,12 @@
 // segments. With 4 segments, and 6 rows in 3 groups:
 //
 //     share     0     1     2     3     4     5
-//     segment   3     3     0     1     2     3
-//     rows      4-5   2-3   0-5   0-5   0-5   0-1
+//     segment   3     3     3     2     0     1
+//     rows      4-5   0-1   2-3   0-5   0-5   0-5
 //
 //===----------------------------------------------------------------------===//
 
-#include "DecodeSweep.h"
+#include "DecodeGrid.h"
 #include "MergeSegments.h"
 #include "ScalarProgram.h"
 
@@ -54,11 +54,6 @@ static Interval<Expr> getGroup(Interval<Expr> queries, Expr group, Expr rows) {
   return {begin, min(begin + rows, queries.end)};
 }
 
-static Keys getKeys(const DecodeRows &rows, Expr segment) {
-  int64_t keys = *rows.segmentKeys;
-  return {segment * keys, segment * keys + keys};
-}
-
 static Expr findFaultyRows(ImplicitLocOpBuilder &b, const DecodeSweep &sweep) {
   return 0 < sweep.tabulate([&](const DecodeRows::Row &row) {
     return select(row.isFaulty, toI32(b, 1), 0);
@@ -89,8 +84,8 @@ static Merger::State mergeAll(DecodeOp op, const QueryTile &tile,
     Expr segment = getSegment(sweep.firstPosition);
     DecodeSweep::State state = sweep.sweep(
         attention,
-        {getKeys(rows, segment),
-         [&](Expr position) { return getKeys(rows, getSegment(position)); },
+        {rows.getKeys(segment),
+         [&](Expr position) { return rows.getKeys(getSegment(position)); },
          tile.storedQueries.value_or(sweep.queries), equal(segment, 0)});
     return merger.add(merged, attention.getSegment(state));
   };
@@ -135,6 +130,32 @@ static void buildWhole(DecodeOp op, QueryTile tile, const Views &views,
   attention.finish(state, sinkLogits);
 }
 
+SlottedSegments::SlottedSegments(DecodeSweep &sweep)
+    : list(sweep.rows.listSegments(sweep.firstPosition, sweep.lastPosition)),
+      decode(sweep) {
+  Expr slots = sweep.rows.countBandSlots();
+  fits = (list.band <= slots) | (sweep.rows.slotsWrap ? 0 : 1);
+  sweep.sharedEnd = select(fits, sweep.sharedEnd, 0);
+  list.band = min(list.band, slots);
+}
+
+DecodeSweep::State SlottedSegments::sweep(const RunningAttention &attention,
+                                          Expr segment,
+                                          Interval<Expr> queries) const {
+  const DecodeRows &rows = decode.rows;
+  auto getOwnKeys = [&](Expr position) {
+    if (!rows.slotsWrap)
+      return rows.getKeys(segment);
+    Expr slots = rows.countBandSlots();
+    Expr laps = floorDiv(
+        segment - rows.listSegments(position, position).bandFirst, slots);
+    return rows.getKeys(select(fits | (segment < list.leading), segment,
+                               segment - laps * slots));
+  };
+  return decode.sweep(attention, {rows.getKeys(segment), getOwnKeys, queries,
+                                  equal(segment, 0)});
+}
+
 /// Sweeps the segments of `share`, into `partials`.
 static void buildSegments(DecodeOp op, QueryTile tile, const Views &views,
                           const Share &share) {
@@ -142,13 +163,9 @@ static void buildSegments(DecodeOp op, QueryTile tile, const Views &views,
   DecodeSweep sweep(op, tile, views);
   const DecodeRows &rows = sweep.rows;
   int64_t keys = *rows.segmentKeys;
-  SegmentList list = rows.listSegments(sweep.firstPosition, sweep.lastPosition);
-  // Rows whose segments wrap around the slots have different ones in a slot.
-  Expr bandSlots = rows.countBandSlots();
-  Expr fits = rows.slotsWrap ? list.band <= bandSlots
-                             : Expr::constant(b, b.getI1Type(), 1);
-  sweep.sharedEnd = select(fits, sweep.sharedEnd, 0);
-  Expr band = min(list.band, bandSlots), segments = band + list.leading;
+  SlottedSegments slotted(sweep);
+  const SegmentList &list = slotted.list;
+  Expr fits = slotted.fits, band = list.band, segments = band + list.leading;
   Expr laterGroups = toI32(b, 0);
   if (share.groupRows)
     laterGroups = select(
@@ -160,9 +177,14 @@ static void buildSegments(DecodeOp op, QueryTile tile, const Views &views,
       share.count);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
-  // Groups take longest, and come first. The band's first segment and the
-  // leading ones are seldom full, and fill the gaps of the last round.
-  Expr index = Expr(b, loop.getInductionVar()) - laterGroups, segment = index;
+  // Groups find their keys in the L2 cache, so they alternate with segments,
+  // which keep memory busy. The band's first segment and the leading ones are
+  // seldom full, and fill the gaps of the last round.
+  Expr index(b, loop.getInductionVar());
+  if (share.groupRows)
+    index = select(equal(index & 1, 0), index / 2 - laterGroups,
+                   segments - 1 - index / 2);
+  Expr segment = index;
   if (rows.slotsWrap)
     segment = select(index < band,
                      list.bandFirst + select(index + 1 < band, index + 1, 0),
@@ -175,56 +197,14 @@ static void buildSegments(DecodeOp op, QueryTile tile, const Views &views,
         select(fits & equal(segment, last), *share.groupRows, kMaxPosition));
   }
 
-  auto getOwnKeys = [&](Expr position) {
-    if (!rows.slotsWrap)
-      return getKeys(rows, segment);
-    Expr laps = floorDiv(
-        segment - rows.listSegments(position, position).bandFirst, bandSlots);
-    return getKeys(rows, select(fits | (band <= index), segment,
-                                segment - laps * bandSlots));
-  };
   RunningAttention attention(tile, views);
-  DecodeSweep::State state =
-      sweep.sweep(attention, {getKeys(rows, segment), getOwnKeys,
-                              tile.storedQueries.value_or(sweep.queries),
-                              equal(segment, 0)});
+  DecodeSweep::State state = slotted.sweep(
+      attention, segment, tile.storedQueries.value_or(sweep.queries));
   attention.storePartial(state, op.getPartials(), rows.getSlot(segment));
 }
 
-namespace {
-/// Builds the grid of an op. Its work is (sequence, share, query tiles of a
-/// team, lane), in that order.
-class SweepGrid {
-public:
-  SweepGrid(ImplicitLocOpBuilder &b, DecodeOp op, const Schedule &schedule,
-            const Views &views);
-
-  /// Each point takes one piece of work, and a share is a group.
-  void buildForWholeSweeps();
-  /// A sequence has about as many shares as sweeps, which only the device
-  /// knows. Each point takes its turn of all pieces, so that short and long
-  /// sequences together load the points evenly.
-  void buildForSegments();
-
-private:
-  GridOp createGrid(ValueRange sizes);
-  QueryTile getTile(GridOp grid, Expr sequence, Expr team, Expr lane);
-  /// Any positive number would give the same results.
-  Expr countShares(Expr sequence);
-
-  ImplicitLocOpBuilder &b;
-  DecodeOp op;
-  const Schedule &schedule;
-  const Views &views;
-  /// The positions of a team, and the points that share them.
-  int64_t positions, lanes;
-  Expr batch, qLen, teams, groups;
-  std::optional<Expr> groupRows;
-};
-} // namespace
-
-SweepGrid::SweepGrid(ImplicitLocOpBuilder &b, DecodeOp op,
-                     const Schedule &schedule, const Views &views)
+DecodeGrid::DecodeGrid(ImplicitLocOpBuilder &b, DecodeOp op,
+                       const Schedule &schedule, const Views &views)
     : b(b), op(op), schedule(schedule), views(views),
       positions(schedule.team * schedule.countPositions()),
       lanes(op.getQHeads() / schedule.heads *
@@ -240,13 +220,14 @@ SweepGrid::SweepGrid(ImplicitLocOpBuilder &b, DecodeOp op,
   groups = (rows + *groupRows - 1) / *groupRows;
 }
 
-GridOp SweepGrid::createGrid(ValueRange sizes) {
+GridOp DecodeGrid::createGrid(ValueRange sizes) {
   auto grid = GridOp::create(b, sizes, schedule.team, op.getScheduleAttr());
   b.setInsertionPointToStart(grid.getBody());
   return grid;
 }
 
-QueryTile SweepGrid::getTile(GridOp grid, Expr sequence, Expr team, Expr lane) {
+QueryTile DecodeGrid::getTile(GridOp grid, Expr sequence, Expr team,
+                              Expr lane) {
   Expr zero = toI32(b, 0);
   return {
       b,
@@ -258,7 +239,7 @@ QueryTile SweepGrid::getTile(GridOp grid, Expr sequence, Expr team, Expr lane) {
        .member = schedule.team == 1 ? zero : Expr(b, grid.getMember())}};
 }
 
-void SweepGrid::buildForWholeSweeps() {
+void DecodeGrid::buildForWholeSweeps() {
   OpBuilder::InsertionGuard guard(b);
   GridOp grid = createGrid({batch, groups, teams, toI32(b, lanes)});
   auto get = [&](unsigned dim) { return Expr(b, grid.getPoint()[dim]); };
@@ -266,7 +247,7 @@ void SweepGrid::buildForWholeSweeps() {
              {get(1), groups, groupRows});
 }
 
-Expr SweepGrid::countShares(Expr sequence) {
+Expr DecodeGrid::countShares(Expr sequence) {
   int64_t keys = *getSegmentKeys(getWidestMask(op.getMask()));
   Expr position = max(readTable(b, op.getPositions(), {sequence, toI32(b, 0)}),
                       readTable(b, op.getPositions(), {sequence, qLen - 1}));
@@ -275,7 +256,16 @@ Expr SweepGrid::countShares(Expr sequence) {
          groups - 1;
 }
 
-void SweepGrid::buildForSegments() {
+Expr DecodeGrid::countShares(Interval<Expr> sequences) {
+  auto count = [&](Expr sequence) -> SmallVector<Value> {
+    return {countShares(sequence)};
+  };
+  return {
+      b,
+      reduceAll(b, sequences, toI32(b, 0).get(), std::plus(), count).front()};
+}
+
+void DecodeGrid::buildForSegments() {
   Expr points(b, ConcurrencyOp::create(b));
   // A lone sequence need not wait for its position to find its work. It has two
   // rounds of shares at most, for its cache may be much longer than it is.
@@ -297,13 +287,7 @@ void SweepGrid::buildForSegments() {
   OpBuilder::InsertionGuard guard(b);
   GridOp grid = createGrid(points.get());
   Expr point(b, grid.getPoint().front()), zero = toI32(b, 0);
-  Expr allShares = unlessLone([&] {
-    return reduceAll(b, {zero, batch}, zero.get(), std::plus(),
-                     [&](Expr sequence) -> SmallVector<Value> {
-                       return {countShares(sequence)};
-                     })
-        .front();
-  });
+  Expr allShares = unlessLone([&] { return countShares({zero, batch}).get(); });
   Expr pieces = allShares * teams * lanes;
 
   // A round passes on this point's place in the next, which runs the other way,
@@ -346,7 +330,8 @@ void SweepGrid::buildForSegments() {
 /// A row's segments depend only on its position and its mask, and so do the
 /// bits of their sum.
 static RowPartials findPartials(ImplicitLocOpBuilder &b, DecodeOp op,
-                                Expr sequence, Expr query, Expr kvHead) {
+                                bool hasRuns, Expr sequence, Expr query,
+                                Expr kvHead) {
   DecodeRows rows(b, op, readSequence(b, op, sequence), kvHead);
   DecodeRows::Row row = rows.read(query);
   SegmentList list = rows.listSegments(row.position, row.position);
@@ -360,7 +345,14 @@ static RowPartials findPartials(ImplicitLocOpBuilder &b, DecodeOp op,
       return select(index < leading, index,
                     select(slot < lap + kept, slot, slot - lap));
     };
-  return partials;
+  if (!hasRuns)
+    return partials;
+  Expr skipped = countMergedSegments(b, op, sequence, query, kvHead, list) - 1;
+  return {partials.count - skipped,
+          [skipped, getSlot = partials.getSlot](Expr index) {
+            return getSlot(select(equal(index, 0), index, index + skipped));
+          },
+          row.isFaulty, /*holdsLogit=*/true};
 }
 
 static LogicalResult tileDecode(DecodeOp op) {
@@ -372,19 +364,22 @@ static LogicalResult tileDecode(DecodeOp op) {
   if (kLargestKeyTile % schedule->keyTile != 0)
     return op.emitOpError() << "has 'key_tile' " << schedule->keyTile
                             << "; expected a power of two";
+  if (schedule->runs && (!op.getPartials() || op.getAncestors()))
+    return op.emitOpError() << "has 'runs' in its schedule; expected "
+                            << "'partials', and no tree";
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Views views(b, op);
-  SweepGrid grid(b, op, *schedule, views);
+  DecodeGrid grid(b, op, *schedule, views);
   if (!op.getPartials()) {
     grid.buildForWholeSweeps();
   } else {
-    grid.buildForSegments();
+    schedule->runs ? grid.buildForRuns() : grid.buildForSegments();
     buildMergeGrid(
         b, op, views, op.getPartials(),
         countSegments(getWidestMask(op.getMask()), kMaxPosition, /*rows=*/1),
         [&](Expr sequence, Expr query, Expr kvHead) {
-          return findPartials(b, op, sequence, query, kvHead);
+          return findPartials(b, op, schedule->runs, sequence, query, kvHead);
         });
   }
   op.erase();

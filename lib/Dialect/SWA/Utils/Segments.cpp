@@ -28,18 +28,23 @@ int64_t swa::countSegments(const HeadMask<int64_t> &mask, int64_t capacity,
 }
 
 bool swa::spreadsSegments(const HeadMask<int64_t> &mask, int64_t capacity,
-                          int64_t sweeps, int64_t rows) {
+                          int64_t sweeps, int64_t rows, bool hasRuns) {
   // One long sequence could outlast all others together.
   constexpr int64_t kLongestSweep = 4352;
   int64_t keys = min(mask.sinkTokens + getBandKeys(mask), capacity);
   if (keys > kLongestSweep)
     return true;
+  // Short of a window, sequences differ in length, and runs even that out.
+  if (hasRuns && keys == capacity && keys > 2 * kLongSegment)
+    return true;
   // In the time that an H100's memory needs for one sweep. However few run,
-  // each takes 76 of those; scratch costs a share for each row, and a kernel.
-  constexpr int64_t kMultiprocessors = 132, kLoneSweep = 76;
+  // each takes 86 of those; scratch costs a share for each row, and a kernel.
+  constexpr int64_t kMultiprocessors = 132, kLoneSweep = 86, kCutSweeps = 40;
   int64_t lastRound = (sweeps - 1) % kMultiprocessors + 1;
   double merged = sweeps + max(kLoneSweep - lastRound, 0);
-  double spread = sweeps * (1 + min(rows, 64) / 80.0) + 28000.0 / max(keys, 1);
+  int64_t stored = hasRuns ? min(sweeps, kCutSweeps) : sweeps;
+  double spread =
+      sweeps + stored * min(rows, 64) / 80.0 + 28000.0 / max(keys, 1);
   return spread < merged;
 }
 

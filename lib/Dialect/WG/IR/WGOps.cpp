@@ -13,7 +13,7 @@ using namespace mlir::wg;
 
 /// The limits of a tensor map and of one product.
 static constexpr int64_t kMaxBoxSide = 256, kMaxBoxRank = 5;
-static constexpr int64_t kMaxProductColumns = 256;
+static constexpr int64_t kMaxProductColumns = 320;
 
 /// A warp has a lane for each 16 of them.
 static constexpr uint64_t kMaxCopiedRows = 512;

@@ -40,6 +40,24 @@ func.func @a_second_grid_merges_segments(%q: !q, %scratch: !scratch,
                                          %at: !table) {
   swa.decode #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
       positions(%at : !table) outs(%q : !q) partials(%scratch : !scratch)
+      {expected_queries = 1}
+  return
+}
+
+// A run searches for its first sequence, and stores once for several segments.
+// CHECK-LABEL: func.func @runs_merge_before_they_store
+// CHECK:         swa.grid
+// CHECK:           scf.while
+// CHECK:           swa.softmax_step
+// CHECK:           math.fma
+// CHECK:           scf.yield
+// CHECK-COUNT-2:   swa.store
+// CHECK:         swa.grid
+// CHECK:           arith.bitcast %{{.+}} : f32 to i32
+func.func @runs_merge_before_they_store(%q: !q, %scratch: !scratch,
+                                        %at: !table) {
+  swa.decode #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
+      positions(%at : !table) outs(%q : !q) partials(%scratch : !scratch)
   return
 }
 
@@ -70,5 +88,17 @@ func.func @tile_across_segments(%q: !q, %at: !table) {
   swa.decode #swa.mask<causal, window = 128> ins(%q, %q, %q : !q, !q, !q)
       positions(%at : !table) outs(%q : !q)
       {schedule = #swa.schedule<key_tile = 96>}
+  return
+}
+
+// -----
+
+!q = memref<?x?x4x64xf16>
+!table = memref<?x?xi32>
+func.func @runs_without_scratch(%q: !q, %at: !table) {
+  // expected-error @below {{has 'runs' in its schedule; expected 'partials', and no tree}}
+  swa.decode #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
+      positions(%at : !table) outs(%q : !q)
+      {schedule = #swa.schedule<runs = true>}
   return
 }

@@ -49,8 +49,9 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     in parallel. `sink_tokens` is the most that any head has.
 
     Few keys leave much of a GPU idle, however many queries see them. With
-    `band_sums`, the sweeps `two` and `paired` share each key's queries among
-    `parts`, any number from 1 on, which run in parallel.
+    `band_sums`, all sweeps but `sliding` share each key's queries among
+    `parts`, any number from 1 on, which run in parallel. Those of `ordered`
+    take whole query heads, so more than a group has gain nothing.
 
     `sweeps` pins how the gradients are summed, which changes them only by
     rounding. The CPU has only `two`.

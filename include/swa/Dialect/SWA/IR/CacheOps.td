@@ -65,7 +65,7 @@ def SWA_DecodeOp : SWA_AttentionOpBase<"decode"> {
 
   let extraClassDeclaration = declarations # [{
     /// The columns of `partials` before the values. The first two hold the
-    /// softmax so far.
+    /// softmax so far, and the third which segments a run has merged.
     static constexpr int64_t kPartialHeader = 8;
   }];
 }

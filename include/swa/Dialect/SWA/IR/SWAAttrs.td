@@ -68,8 +68,8 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
   let description = [{
     A schedule never changes the result beyond rounding. Any subset of its
     fields may be pinned; `swa-choose-schedule` fills in the others.
-    It leaves out `producers` where true, `blocks` where 1, `widener` where
-    false, and `prefetch` where 0.
+    It leaves out `producers` where true, `blocks` where 1, `widener` and `runs`
+    where false, and `prefetch` where 0.
 
     With `prefetch`, the scalar code before the loads also runs while the
     previous kernel may still be writing the tables that it reads. It must stay
@@ -90,13 +90,14 @@ def SWA_ScheduleAttr : AttrDef<SWA_Dialect, "Schedule"> {
     SWA_Count<"buffers for each member's own tiles">:$query_stages,
     SWA_Switch<"each member takes its own slice of the edge tile">:$stagger,
     SWA_Switch<"run a tile's softmax beside the previous product">:$overlap,
-    SWA_Switch<"members take turns at their products with `overlap`, else at their exponentials">:$take_turns,
+    SWA_Switch<"members take turns at their products with `overlap` or a stack, else at their exponentials">:$take_turns,
     SWA_Switch<"keep the query tile in registers">:$query_in_registers,
     SWA_Switch<"the output leaves through the queries' buffer">:$in_place,
     SWA_Switch<"warps of their own load the tiles">:$producers,
     SWA_Count<"blocks on each multiprocessor">:$blocks,
     SWA_Switch<"a warpgroup of its own widens fp8">:$widener,
-    SWA_Count<"steps of a block's first sweep to fetch ahead">:$prefetch);
+    SWA_Count<"steps of a block's first sweep to fetch ahead">:$prefetch,
+    SWA_Switch<"a decoding block takes a run of segments, and merges those that start a row">:$runs);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -17,6 +17,7 @@ struct Schedule {
   int64_t blocks = 1;
   bool widener = false;
   int64_t prefetch = 0;
+  bool runs = false;
 
   /// The schedule of `op`, or its attribute `attr`, which must be complete.
   static FailureOr<Schedule> of(Operation *op, ScheduleAttr attr);
@@ -83,7 +84,11 @@ FailureOr<Schedule> chooseForGPU(DecodeOp op, const Chip &chip);
 std::optional<int64_t> roundExpectedQueries(int64_t queries, int64_t qHeads,
                                             bool isUneven);
 
-/// Whether `op` expects a size in one of those classes.
+/// The same for decoding, which has one class: rows so few that
+/// their `partials` cost less than finding `runs` does.
+std::optional<int64_t> roundDecodedQueries(int64_t queries, int64_t qHeads);
+
+/// Whether `op` expects a size in one of the classes for its kind.
 bool isSmall(AttentionOpInterface op);
 
 /// Whether each point of `op` merges its segments itself.

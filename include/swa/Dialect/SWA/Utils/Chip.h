@@ -13,6 +13,8 @@ inline constexpr int64_t kWarpThreads = 32;
 inline constexpr int64_t kWarpgroupThreads = 128;
 /// The rows of one warpgroup's matrix product.
 inline constexpr int64_t kWarpgroupRows = 64;
+/// The most columns of one `wgmma`.
+inline constexpr int64_t kWgmmaColumns = 256;
 
 /// The columns of a buffer for so many of 16 bits. Panels of 16 would be slow
 /// to copy, so such rows rather end inside a panel of 64.

@@ -46,9 +46,10 @@ int64_t countSegments(const HeadMask<int64_t> &mask, int64_t capacity,
                       int64_t rows);
 
 /// Whether segments are better run side by side than one after another, for so
-/// many `sweeps`, each of `rows` that see up to `capacity` keys.
+/// many `sweeps`, each of `rows` that see up to `capacity` keys. With
+/// `hasRuns`, most of a large batch is merged on the way.
 bool spreadsSegments(const HeadMask<int64_t> &mask, int64_t capacity,
-                     int64_t sweeps, int64_t rows);
+                     int64_t sweeps, int64_t rows, bool hasRuns);
 
 /// The fewest slots of a ring that holds what `rows` consecutive rows see.
 template <typename Int>
