@@ -16,6 +16,7 @@
 // RUN: %{assemble} --entry=packed_softcap | %{check}
 // RUN: %{assemble} --entry=fp8 | %{check}
 // RUN: %{assemble} --entry=odd_heads | %{check}
+// RUN: %{assemble} --entry=widest_sums | %{check}
 
 // A schedule that needs too many registers shows that both would be seen.
 // RUN: %{assemble} --entry=causal --schedule=team=4,key_tile=128,overlap=true | FileCheck %s --check-prefix=SLOW
@@ -122,5 +123,12 @@ func.func @fp8(%q: !bf16_32x128, %k: !f8E4M3FN_8x128, %v: !f8E4M3FN_8x128, %out:
 !odd = memref<?x?x16x72xbf16, strided<[?, ?, ?, 1]>>
 func.func @odd_heads(%q: !odd, %k: !odd, %v: !odd, %out: !odd) {
   swa.attention #swa.mask<> ins(%q, %k, %v : !odd, !odd, !odd) outs(%out : !odd)
+  return
+}
+
+!widest = memref<?x?x4x320xbf16>
+func.func @widest_sums(%q: !widest, %k: !widest, %v: !widest, %out: !widest) {
+  swa.attention #swa.mask<causal, window = 1024>
+      ins(%q, %k, %v : !widest, !widest, !widest) outs(%out : !widest)
   return
 }

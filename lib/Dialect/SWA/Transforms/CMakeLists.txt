@@ -4,6 +4,7 @@ swa_add_component(SWATransforms
   BackwardSchedule.cpp
   ChooseSchedule.cpp
   CostModel.cpp
+  DecodeGrid.cpp
   DecodeRows.cpp
   DecodeRuns.cpp
   DecodeSchedule.cpp

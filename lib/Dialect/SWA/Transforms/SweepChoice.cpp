@@ -108,8 +108,11 @@ Sweeps swa::chooseSweeps(AttentionBackwardOp op, const Chip &chip) {
     return findLack(op, sweeps, getKeySchedule(op, sweeps, chip)).empty();
   };
   int64_t dim = padHeadSize(op.getDim()), vDim = padHeadSize(op.getVDim());
+  // Up to this width, one member still holds both sums beside short steps.
+  constexpr int64_t kWidestUnpaired = 160;
   if (max(dim, vDim) > 2 * kRows)
-    return allows(Sweeps::Paired) ? Sweeps::Paired : Sweeps::Two;
+    return dim > kWidestUnpaired && allows(Sweeps::Paired) ? Sweeps::Paired
+                                                           : Sweeps::Two;
   // Statistics that are not addends take registers that these have not.
   if (dim != vDim || !foldsShift(op) || !foldsDelta(op))
     return Sweeps::Two;

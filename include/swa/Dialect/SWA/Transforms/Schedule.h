@@ -84,8 +84,8 @@ FailureOr<Schedule> chooseForGPU(DecodeOp op, const Chip &chip);
 std::optional<int64_t> roundExpectedQueries(int64_t queries, int64_t qHeads,
                                             bool isUneven);
 
-/// The same for decoding, which has one class: rows so few that
-/// their `partials` cost less than finding `runs` does.
+/// The same for decoding, which has one class: rows so few that their
+/// `partials` cost less than finding `runs` does.
 std::optional<int64_t> roundDecodedQueries(int64_t queries, int64_t qHeads);
 
 /// Whether `op` expects a size in one of the classes for its kind.
