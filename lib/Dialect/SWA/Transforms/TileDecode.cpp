@@ -10,6 +10,11 @@
 #include "swa/Dialect/SWA/Transforms/Passes.h"
 #include "swa/Dialect/SWA/Utils/Segments.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 namespace mlir::swa {
 #define GEN_PASS_DEF_TILEDECODEPASS
 #include "swa/Dialect/SWA/Transforms/Passes.h.inc"
