@@ -27,6 +27,8 @@ Results = dict[str, tuple[tuple[int, ...], Any]]
 _MOST_PLANS = 1024
 #: Fewer rows take an H100 only a few rounds, and under such a window all take about as long.
 _MANY_ROWS, _NARROW_WINDOW = 2**17, 256
+#: A bound from here on hides nothing.
+_OPEN = 2**31 - 1
 
 
 def find_row_dims(options: Options, operands: Operands) -> tuple[int, int]:
@@ -179,7 +181,7 @@ class Backend(abc.ABC):
             return True
         # Equal shares do better fixed, for blocks can then split those of the last round.
         narrowest = min(options.chunk or UNBOUNDED, UNBOUNDED, *options.window, *options.lookahead)
-        all_see_all = not options.causal and narrowest == UNBOUNDED
+        all_see_all = not options.causal and narrowest >= _OPEN
         return widest > _NARROW_WINDOW and not all_see_all
 
     def pack_all(self, operands: Operands, results: Results) -> list[bytes]:

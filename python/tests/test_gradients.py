@@ -9,6 +9,7 @@ from torch.utils.checkpoint import checkpoint
 import swa
 import swa.compat
 import swa.pytorch
+from swa._options import read_options
 from swa._sweeps import choose_ordered_parts, choose_parts
 
 
@@ -114,6 +115,13 @@ def test_work_is_dealt_out_and_split_in_parts(any_device, layout, monkeypatch):
     assert_same(run(1, True), plain)
     torch.testing.assert_close(split, plain, rtol=2**-10, atol=1e-5)
     assert not torch.equal(split[1], plain[1])
+
+
+@pytest.mark.parametrize(("lookahead", "is_dealt"), [(None, False), (2**31 - 1, False), (9, True)])
+def test_equal_work_is_not_dealt_out(lookahead, is_dealt, monkeypatch):
+    monkeypatch.setattr(swa.pytorch.BACKEND, "get_capability", lambda _: (9, 0))
+    options = read_options(False, None, lookahead, None, 0, None, None, "bshd")
+    assert swa.pytorch.BACKEND.takes_counter(options, {"q": torch.empty(1, 8)}, 1) == is_dealt
 
 
 @pytest.mark.parametrize(

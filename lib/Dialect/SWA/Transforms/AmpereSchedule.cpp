@@ -423,11 +423,11 @@ static int64_t countMostHeads(AttentionOpInterface op, int64_t rows) {
 }
 
 FailureOr<Schedule> AmpereModel::chooseForward() {
-  constexpr int64_t kMaxValueTile = 256;
+  constexpr int64_t kWidestSums = 256;
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
   std::vector<Schedule> all = listKeySweeps(pinned);
-  SmallVector<int64_t, 2> valueTiles = {splitHeadSize(vDim, kMaxValueTile)};
-  if (max(dim, vDim) > kMaxValueTile / 2)
+  SmallVector<int64_t, 2> valueTiles = {splitHeadSize(vDim, kWidestSums)};
+  if (max(dim, vDim) > kWidestSums / 2)
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), valueTiles);
   SmallVector<int64_t, 2> heads = {countMostHeads(op, kWarpgroupRows)};

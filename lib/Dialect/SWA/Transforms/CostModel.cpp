@@ -18,9 +18,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-/// The widest sums that leave a member registers for its scores.
-static constexpr int64_t kMaxValueTile = 320;
-
 /// The columns of the buffers that hold all of a head of `op`, if those are
 /// better wider than its tiles. The copy engine takes as long for each panel of
 /// a row that does not start on a sector, so panels should then be few.
@@ -34,6 +31,10 @@ static std::optional<int64_t> getWideColumns(AttentionOp op) {
   return isWanted && trimColumns(op, wide) ? std::optional(wide) : std::nullopt;
 }
 
+static bool mayBeInPlace(AttentionOp op) {
+  return getPinned(op.getContext(), op.getScheduleAttr()).getInPlace() != false;
+}
+
 namespace {
 
 /// What the price of a schedule depends on.
@@ -42,7 +43,7 @@ public:
   CostModel(AttentionOp op, const Chip &chip)
       : chip(chip), mask(getWidestMask(op.getMask())), qHeads(op.getQHeads()),
         group(qHeads / op.getKvHeads()),
-        dim(getWideColumns(op).value_or(padHeadSize(op.getDim()))),
+        dim(getWideColumns(op).value_or(padKeyColumns(op, mayBeInPlace(op)))),
         vDim(op.getVDim()), isTrimmed(trimColumns(op, dim).has_value()),
         hasAnchors(op.getKAnchor() != nullptr),
         isPaged(op.getPageTable() != nullptr),
@@ -249,7 +250,7 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   valueTiles = {
       getWideColumns(op).value_or(splitHeadSize(op.getVDim(), kMaxValueTile))};
   // Whole panels can leave in place.
-  if (op.getVDim() > kMaxValueTile && padHeadSize(op.getDim()) % 64 == 0)
+  if (op.getVDim() > kMaxValueTile && mayBeInPlace(op))
     valueTiles.front() = countTiles(valueTiles.front(), 64) * 64;
   if (max(op.getDim(), op.getVDim()) > kWgmmaColumns || op.getExpectedQueries())
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));

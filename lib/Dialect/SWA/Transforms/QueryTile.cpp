@@ -18,7 +18,7 @@ QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       kvHead(qHead / op.getGroup()),
       column(point.lane % countColumnTiles(op, schedule) * schedule.valueTile),
       keyColumns(trimColumns(op, schedule.valueTile)
-                     .value_or(padHeadSize(op.getDim()))),
+                     .value_or(padKeyColumns(op, schedule.inPlace))),
       valueColumns(
           trimColumns(op, schedule.valueTile).value_or(schedule.valueTile)),
       geometry{buildHeadMask(b, op, kvHead), sequence.keys},
