@@ -53,6 +53,8 @@ func.func @wide_segments(%a: !a, %out: !a, %partials: !partials) {
 // -----
 
 // `dv` must leave the wider buffer of the keys to `dk`.
+// CHECK-LABEL: func.func @narrow_values
+// CHECK: wg.launch
 !q = memref<?x?x6x192xbf16>
 !k = memref<?x?x1x192xbf16>
 !v = memref<?x?x1x64xbf16>
