@@ -90,12 +90,14 @@ static void addDrain(ImplicitLocOpBuilder &b, GridOp grid, StoreOp store,
   auto getColumns = [](const Fill &fill) {
     return cast<ShapedType>(fill.tile.getType()).getDimSize(1);
   };
+  auto isTaken = [&](const Fill &fill) {
+    return llvm::any_of(plan.drains, [&](const Drain &drain) {
+      return drain.replaces == fill.tile;
+    });
+  };
   const Fill *fill = nullptr;
   for (const Fill &other : plan.fills)
-    if (inPlace && canReplace(store, guard, other, grid) &&
-        !llvm::is_contained(
-            llvm::map_range(plan.drains, std::mem_fn(&Drain::replaces)),
-            other.tile) &&
+    if (inPlace && canReplace(store, guard, other, grid) && !isTaken(other) &&
         (!fill || getColumns(other) < getColumns(*fill)))
       fill = &other;
   if (fill) {

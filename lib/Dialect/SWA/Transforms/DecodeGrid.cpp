@@ -100,10 +100,8 @@ static void buildWhole(DecodeOp op, QueryTile tile, const Views &views,
   RunningAttention attention(tile, views);
 
   if (sweep.rows.segmentKeys) {
-    Merger merger(
-        b, sinkLogits
-               ? Expr(b, sinkLogits)
-               : tile.splat(1, -std::numeric_limits<double>::infinity()));
+    Merger merger(b, sinkLogits ? Expr(b, sinkLogits)
+                                : tile.splat(1, kMinusInfinity));
     Merger::State merged = mergeAll(op, tile, sweep, attention, merger);
     Expr out = Expr(b, merged[Merger::FirstValue]) * merger.getFactor(merged);
     tile.store(out.to(views.out.getElementType()), views.out);

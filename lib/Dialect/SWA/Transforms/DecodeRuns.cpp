@@ -24,8 +24,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static constexpr double kNoLogit = -std::numeric_limits<double>::infinity();
-
 Expr swa::countMergedSegments(ImplicitLocOpBuilder &b, DecodeOp op,
                               Expr sequence, Expr query, Expr kvHead,
                               const SegmentList &list) {
@@ -62,12 +60,14 @@ static void buildRun(DecodeOp op, const QueryTile &tile, const Views &views,
   Expr end = select(sweep.isAnyLive, list.leading + list.band, 0);
   Expr count = max(min(segments.end, end) - segments.begin, 0);
   Expr merged = select(equal(segments.begin, 0) & slotted.fits, count, 1);
-  Expr logits = op.getSinkLogits() ? tile.loadSinkLogits() : Expr(kNoLogit);
+  Expr logits =
+      op.getSinkLogits() ? tile.loadSinkLogits() : Expr(kMinusInfinity);
   RunningAttention attention(tile, views);
 
   auto fillSlot = [&](Expr index, ArrayRef<Value>) {
     index = segments.begin + index;
-    Merger merger(b, select(equal(index, 0), logits, tile.splat(1, kNoLogit)));
+    Merger merger(
+        b, select(equal(index, 0), logits, tile.splat(1, kMinusInfinity)));
     auto add = [&](Expr offset, ArrayRef<Value> state) {
       return merger.add(
           state, attention.getSegment(slotted.sweep(

@@ -62,8 +62,6 @@ static int64_t choosePrefetch(DecodeOp op) {
   std::optional<int64_t> segment = getSegmentKeys(getWidestMask(op.getMask()));
   if (!segment)
     return 1;
-  // Prefetches hold up the previous call's merge. After a short sweep, that
-  // costs more than they save, unless they also fetch a page table.
   if (op.getAncestors())
     return 0;
   // With few heads, a block's first piece may lie a hundred sequences on, and
@@ -71,6 +69,8 @@ static int64_t choosePrefetch(DecodeOp op) {
   constexpr int64_t kFewHeads = 4;
   if (op.getKvHeads() < kFewHeads)
     return 0;
+  // Prefetches hold up the previous call's merge. After a short sweep, that
+  // costs more than they save, unless they also fetch a page table.
   if (*segment < kLongSegment)
     return op.getPageTable() ? 2 : 0;
   return 3;

@@ -15,8 +15,7 @@ buildBandGrid(const Backward &pass, const Schedule &schedule, int64_t keys,
   // Blocks that share a multiprocessor even out a plain band by themselves, and
   // have no registers to spare for a counter.
   bool isPlain = !op.isPacked() && !op.getKvLen() && !op.getKvFirst() &&
-                 !op.getMask().getChunk() &&
-                 llvm::all_equal(op.getMask().getWindow());
+                 !op.getMask().getChunk() && !hasUnevenHeads(op);
   Value counter = schedule.blocks > 1 && isPlain ? Value() : op.getCounter();
   GridShape shape{.axis = Axis::Keys,
                   .positions = keys,

@@ -18,9 +18,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static constexpr double kMinusInfinity =
-    -std::numeric_limits<double>::infinity();
-
 Merger::Merger(ImplicitLocOpBuilder &b, Expr logit)
     : b(b), logit(logit), logitShift(logit * std::numbers::log2e) {}
 

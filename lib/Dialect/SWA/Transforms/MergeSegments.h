@@ -5,7 +5,12 @@
 
 #include "RowArray.h"
 
+#include <limits>
+
 namespace mlir::swa {
+
+inline constexpr double kMinusInfinity =
+    -std::numeric_limits<double>::infinity();
 
 /// Merges the segments of a row, one after another. Scalars and tiles take the
 /// same operations, and so get the same bits.

@@ -156,7 +156,7 @@ static std::pair<Expr, Expr> findOwner(ImplicitLocOpBuilder &b, Value offsets,
   return {sequence, max(slot - getFirstSlot(sequence), 0)};
 }
 
-static bool hasUnevenHeads(AttentionOpInterface op) {
+bool swa::hasUnevenHeads(AttentionOpInterface op) {
   return !llvm::all_equal(op.getMask().getWindow());
 }
 

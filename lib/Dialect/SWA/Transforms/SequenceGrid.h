@@ -66,6 +66,9 @@ struct GridPoint {
   std::optional<Expr> members = std::nullopt;
 };
 
+/// Whether the heads differ in their windows.
+bool hasUnevenHeads(AttentionOpInterface op);
+
 /// Whether the work of a tile depends much on where it lies in its sequence.
 bool hasUnevenWork(AttentionOpInterface op);
 
