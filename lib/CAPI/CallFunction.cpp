@@ -3,7 +3,7 @@
 #include "Call.h"
 
 #include "swa/Dialect/SWA/IR/SWA.h"
-#include "swa/Dialect/SWA/Transforms/Schedule.h"
+#include "swa/Dialect/SWA/Transforms/BackwardSchedule.h"
 #include "swa/Dialect/SWA/Utils/Segments.h"
 
 #include "mlir/IR/Verifier.h"
@@ -62,6 +62,8 @@ std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
       !operands[SwaAncestors])
     return roundDecodedQueries(limit(batch) * min(length, kCountedRows),
                                qHeads);
+  if (function == Function::Backward)
+    return roundBackwardQueries(queries, qHeads);
   if (function != Function::Attention)
     return std::nullopt;
   bool isUneven = options.causal && countSlots() < 2 * length &&
@@ -227,6 +229,7 @@ LogicalResult Call::buildOp(ImplicitLocOpBuilder &b, const Target &target,
   }
   case Function::Backward: {
     auto properties = getProperties<AttentionBackwardOp>(b);
+    properties.expected_queries = expectedQueries;
     AttentionBackwardOp::create(b, TypeRange(), arguments, properties);
     return success(properties.mask != nullptr);
   }
@@ -280,6 +283,12 @@ llvm::Expected<CallFunction> Call::buildFunction(const Target &target) const {
       return refuse("{0}", message);
     }
   }
+  // Without a hint that changes nothing, all sizes share a kernel on disk.
+  for (auto op : func.getOps<AttentionBackwardOp>())
+    if (op.getExpectedQueries() &&
+        !dependsOnSize(op,
+                       Chip::get(target.chip, op.getLoc()).value_or(Chip())))
+      op.removeExpectedQueriesAttr();
   return CallFunction{std::move(context), std::move(module), func,
                       std::move(*signature)};
 }

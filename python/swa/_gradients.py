@@ -17,11 +17,6 @@ NAMES = {
 }
 
 _ROW_STATS, _LOGIT_SUMS = 16, 128
-#: From here on, a `counter` repays the kernel that clears it.
-_MANY_ROWS = 2**16
-# Chunks are cut to keep an H100's multiprocessors busy for two rounds, or for eight where packed
-# sequences may be of any length. A shorter chunk would not repay its own cost.
-_POINTS, _PACKED_POINTS, _LEAST_CHUNK = 264, 1056, 256
 
 
 def allocate(backend: Backend, operands: Operands) -> Operands:
@@ -50,20 +45,19 @@ def compute(backend: Backend, options: Options, operands: Operands) -> list[Any]
     sums_of_a_key = 2 * k.shape[heads], max(k.shape[-1], v.shape[-1])
     if "sink_logits" in operands:
         scratch["logit_sums"] = backend.empty(q, (q.shape[heads], _LOGIT_SUMS), library.float32)
-    if shared_keys or "k_anchor" in operands:
-        batch = len(operands["cu_seqlens_q"]) - 1 if is_packed else q.shape[0]
-        points = max(batch * k.shape[heads] * -(-shared_keys // _sweeps.TILE), 1)
-        chunks = min(
-            (_PACKED_POINTS if is_packed else _POINTS) // points, q.shape[length] // _LEAST_CHUNK
-        )
-        sizes = batch, max(chunks, 1), shared_keys, *sums_of_a_key
-        scratch["key_sums"] = backend.empty(q, sizes, library.float32)
-    if _sweeps.takes_one(backend, options, operands | scratch, length):
+    has_shared_keys = shared_keys > 0 or "k_anchor" in operands
+    if _sweeps.takes_one(backend, options, operands, length, has_shared_keys):
         scratch["dq_sums"] = backend.empty(q, q.shape, library.float32)
         turns = q.shape[0], q.shape[heads], q.shape[length] + 1
         scratch["turns"] = backend.empty(q, turns, library.int32)
-    elif backend.takes_counter(options, operands, _MANY_ROWS):
+    elif _sweeps.takes_counter(backend, options, operands, has_shared_keys):
         scratch["counter"] = backend.empty(q, (1,), library.int32)
+    if has_shared_keys:
+        batch = len(operands["cu_seqlens_q"]) - 1 if is_packed else q.shape[0]
+        tiles = batch * k.shape[heads] * -(-shared_keys // _sweeps.TILE)
+        chunks = _sweeps.count_chunks(options, operands | scratch, length, shared_keys, tiles)
+        sizes = batch, chunks, shared_keys, *sums_of_a_key
+        scratch["key_sums"] = backend.empty(q, sizes, library.float32)
     if (parts := _sweeps.count_parts(options, operands | scratch, length, heads)) > 1:
         sums = parts, *k.shape[:-3], k.shape[length], *sums_of_a_key
         scratch["band_sums"] = backend.empty(q, sums, library.float32)

@@ -18,9 +18,16 @@ _MULTIPROCESSORS = 132
 _WIDE_BAND, _FOR_SHARED_KEYS, _LEAST_ROWS = {64: 1400, 128: 2200}, 500, 3 << 15
 #: So many teams of keys fill the GPU evenly without parts.
 _MANY_TEAMS = 512
+#: From here on, a `counter` repays the kernel that clears it.
+_MANY_ROWS = 2**16
+# Two members on each multiprocessor fill the GPU with chunks. Packed sequences, which may be of any
+# length, take four rounds of them. A shorter chunk would not repay its own cost.
+_MEMBERS, _PACKED_ROUNDS, _LEAST_CHUNK = 2 * _MULTIPROCESSORS, 4, 256
 
 
-def takes_one(backend: Backend, options: Options, operands: Operands, length: int) -> bool:
+def takes_one(
+    backend: Backend, options: Options, operands: Operands, length: int, has_shared_keys: bool
+) -> bool:
     """Whether to give `dq_sums`."""
     q, k, v = operands["q"], operands["k"], operands["v"]
     longest = max(min(q.shape[length], k.shape[length], options.chunk or UNBOUNDED), 1)
@@ -28,13 +35,38 @@ def takes_one(backend: Backend, options: Options, operands: Operands, length: in
     mean = band - band * band // (2 * longest) if options.causal else band
     return bool(
         q.shape[-1] == v.shape[-1] in _WIDE_BAND
-        and mean >= _WIDE_BAND[q.shape[-1]] + _FOR_SHARED_KEYS * ("key_sums" in operands)
+        and mean >= _WIDE_BAND[q.shape[-1]] + _FOR_SHARED_KEYS * has_shared_keys
         and math.prod(q.shape[:-1]) >= _LEAST_ROWS
         and q.dtype.itemsize == 2
         and options.softcap is None
         and operands.keys().isdisjoint(("cu_seqlens_q", *SCALES))
         and backend.get_capability(q) == (9, 0)
     )
+
+
+def takes_counter(
+    backend: Backend, options: Options, operands: Operands, has_shared_keys: bool
+) -> bool:
+    """With one, the chunks of sink tokens and anchors run beside the band."""
+    q = operands["q"]
+    return backend.takes_counter(options, operands, _MANY_ROWS) or (
+        has_shared_keys
+        and math.prod(q.shape[:-1]) >= _MANY_ROWS
+        and backend.get_capability(q) is not None
+    )
+
+
+def count_chunks(options: Options, operands: Operands, length: int, keys: int, tiles: int) -> int:
+    """The `chunks` of `key_sums`, for so many shared `keys` in `tiles` over all heads."""
+    queries, members = operands["q"].shape[length], _MEMBERS
+    if "cu_seqlens_q" in operands:
+        members *= _PACKED_ROUNDS
+    elif "counter" in operands or "turns" in operands:
+        # They wait less for memory on few multiprocessors, but must end before the band does.
+        band = min(max(options.window, default=UNBOUNDED), options.chunk or UNBOUNDED, queries)
+        shared = -(-keys // TILE) * TILE
+        members = min(members, max(2 * members * shared // (band + TILE + shared), members // 4))
+    return max(min(members // max(tiles, 1), queries // _LEAST_CHUNK) // 2 * 2, 1)
 
 
 def count_parts(options: Options, operands: Operands, length: int, heads: int) -> int:

@@ -73,6 +73,36 @@ def test_sink_logits_and_anchors(any_device):
     )
 
 
+@pytest.mark.parametrize(
+    ("peak", "dim", "options"),
+    [
+        ("own key", 64, {"window": 40}),
+        ("own key", 136, {"window": 40, "softcap": 30.0, "k_scale": 0.5, "v_scale": 3.0}),
+        ("far key", 64, {"window": 200, "sink_logits": [1.0, 2.0, 3.0, -torch.inf]}),
+        ("sink token", 64, {"window": 40, "sink_tokens": 4}),
+        ("anchor", 40, {"window": 40}),
+    ],
+    ids=str,
+)
+def test_rows_that_put_nearly_all_weight_on_one_key(any_device, peak, dim, options):
+    _, k, v = make_qkv(dtype=torch.float32, batch=1, kv_len=300, dim=dim)
+    anchors = make_qkv(dtype=torch.float32, batch=1, kv_len=3, dim=dim)[1:]
+    aim = {
+        "own key": k[:, -70:],
+        "far key": k[:, 110:180],
+        "sink token": k[:, 2:3],
+        "anchor": anchors[0][:, 1:2],
+    }[peak].expand(1, 70, 2, dim)
+    # That key's score is 13, and the others have about a thousandth of the weight.
+    q = aim / aim.square().sum(-1, keepdim=True) * 13 * dim**0.5 / options.get("k_scale", 1)
+    inputs = [q.repeat_interleave(2, 2), k, v, *anchors[: 2 * (peak == "anchor")]]
+    assert_right_gradients(
+        lambda q, k, v, *x: [swa.attention(q, k, v, anchors=x or None, **options)],
+        lambda q, k, v, *x, dtype: reference(q, k, v, dtype, anchors=x, **options)[:1],
+        [x.to(any_device, torch.bfloat16) for x in inputs],
+    )
+
+
 @pytest.mark.parametrize("target", ["sim", "cuda"])
 @pytest.mark.parametrize("parts", [1, 2, 5])
 def test_one_sweep_changes_only_the_rounding(target, parts, request, monkeypatch):

@@ -10,7 +10,7 @@
 // RUN: %{assemble} %s --entry=ordered | %{check}
 // RUN: %{assemble} %s --entry=drawn_parts | %{check}
 
-// CHECK-COUNT-2: {{ }}0 bytes spill stores, 0 bytes spill loads
+// CHECK: {{ }}0 bytes spill stores, 0 bytes spill loads
 
 !q64 = memref<?x?x16x64xbf16>
 !kv64 = memref<?x?x16x64xbf16>

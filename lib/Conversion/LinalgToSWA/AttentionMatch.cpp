@@ -2,6 +2,8 @@
 
 #include "AttentionMatch.h"
 
+#include "swa/Dialect/SWA/IR/SWA.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -10,8 +12,6 @@
 
 using namespace mlir;
 using namespace mlir::swa;
-
-static constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 static ArrayRef<int64_t> getShape(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getShape();
@@ -84,7 +84,7 @@ AttentionMatch::matchSoftmax(const Element &weight) const {
     return exponent;
   Element score = tracer.followRounded(exponent.getOperand(0));
   if (getTerm<arith::MaximumFOp, arith::MaxNumFOp>(exponent.getOperand(1), j,
-                                                   kHidden) != score)
+                                                   kMinusInfinity) != score)
     return std::nullopt;
   return score;
 }
@@ -107,7 +107,7 @@ AttentionMatch::matchGuardedSoftmax(const Element &weight) {
       cast_if_present<arith::CmpFOp>(isHidden.getOp<arith::CmpFOp>());
   if (!compare || compare.getPredicate() != arith::CmpFPredicate::OEQ ||
       tracer.followRounded(isHidden.getOperand(0)) != score ||
-      tracer.getConstant(isHidden.getOperand(1)) != kHidden)
+      tracer.getConstant(isHidden.getOperand(1)) != kMinusInfinity)
     return std::nullopt;
   guardsEmptyRows = true;
   return score;
@@ -128,7 +128,7 @@ FailureOr<Element> AttentionMatch::peelMask(const Element &score) {
     return fail(kUnknown);
   }
   for (unsigned side : {1, 2}) {
-    if (tracer.getConstant(score.getOperand(side)) != kHidden)
+    if (tracer.getConstant(score.getOperand(side)) != kMinusInfinity)
       continue;
     if (failed(mask.addCondition(score.getOperand(0), /*hidesIf=*/side == 1)))
       return fail(kUnknown);

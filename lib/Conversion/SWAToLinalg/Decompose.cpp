@@ -34,8 +34,6 @@ using namespace mlir;
 using namespace mlir::swa;
 using Point = IndexNotation::Point;
 
-static constexpr double kHidden = -std::numeric_limits<double>::infinity();
-
 namespace {
 /// For each query: its position and the keys of its sequence, all as indices
 /// into `k`, and the number of that sequence, or -1 if it is in none.
@@ -196,7 +194,7 @@ Array Decomposer::score(const Array &keys, StringRef letters, Value keyScale,
                           double cap = softcap.getValueAsDouble();
                           score = Expr::apply<math::TanhOp>(score / cap) * cap;
                         }
-                        return select(isVisible(at), score, kHidden);
+                        return select(isVisible(at), score, kMinusInfinity);
                       });
 }
 
@@ -243,7 +241,7 @@ SmallVector<Value> Decomposer::run() {
 
   Array sinkLogits = notation.map(createRows(), {}, [&](const Point &at) {
     return op.getSinkLogits() ? widen(getEntry(op.getSinkLogits(), at.get('h')))
-                              : real(kHidden);
+                              : real(kMinusInfinity);
   });
   Array top = sinkLogits;
   for (const Segment &segment : segments)
@@ -252,7 +250,7 @@ SmallVector<Value> Decomposer::run() {
     });
   // An empty row would subtract minus infinity from itself.
   top = notation.map(createRows(), top, [](const Point &at) {
-    return select(equal(at[0], kHidden), 0, at[0]);
+    return select(equal(at[0], kMinusInfinity), 0, at[0]);
   });
 
   auto weigh = [](const Point &at) {

@@ -195,14 +195,25 @@ void TileEmitter::emitStore(StoreOp store) {
 }
 
 void TileEmitter::emitGather(GatherOp gather, Value buffer) {
-  Value indices = getBuffer(gather.getIndices(), Order::Columns);
+  SmallVector<Value> indices(gather.getIndices());
+  for (Value &value : indices)
+    if (isa<TensorType>(value.getType()))
+      value = getBuffer(value, Order::Columns);
   auto [lines, length] = getLines(gather.getType(), Order::Columns);
   emitLoop(lines, 1, [&](Expr line) {
     emitLoop(length, 1, [&](Expr offset) {
-      SmallVector<Value, 2> at = {line, offset};
-      Value entry = toIndex(memref::LoadOp::create(b, indices, at));
+      SmallVector<Value> entry;
+      for (auto [value, type] :
+           llvm::zip_equal(indices, gather.getIndices().getTypes())) {
+        auto tile = dyn_cast<ShapedType>(type);
+        Value own = tile && tile.getDimSize(1) > 1 ? line : index(0);
+        entry.push_back(toIndex(
+            tile ? memref::LoadOp::create(b, value, ValueRange{own, offset})
+                 : value));
+      }
       memref::StoreOp::create(
-          b, memref::LoadOp::create(b, gather.getArray(), entry), buffer, at);
+          b, memref::LoadOp::create(b, gather.getArray(), entry), buffer,
+          ValueRange{line, offset});
     });
   });
 }

@@ -160,8 +160,16 @@ static LogicalResult assignRoles(GridOp grid, const Chip &chip) {
       return copyIntoLoop(b, grid, *plan, member);
     return copyIntoDrawingLoop(b, grid, *plan, member, &region == &drawer);
   };
-  for (auto [region, rings] : llvm::zip(roles.getProducers(), ringsOfProducer))
-    buildProducer(copyInto(region), rings);
+  // The producer with the fewest rings has registers to spare.
+  auto leastBusy = llvm::min_element(
+      ringsOfProducer, [](auto &x, auto &y) { return x.size() < y.size(); });
+  for (auto [region, rings] :
+       llvm::zip(roles.getProducers(), ringsOfProducer)) {
+    RoleCopy role = copyInto(region);
+    if (plan->isHopper && !plan->hasWidener && &rings == leastBusy)
+      prefetchColumns(role);
+    buildProducer(role, rings);
+  }
   if (prefetchers > 0)
     buildPrefetcher(copyInto(roles.getProducers()[ringsOfProducer.size()]));
   for (auto [region, drains] :

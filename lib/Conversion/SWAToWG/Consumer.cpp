@@ -55,7 +55,7 @@ private:
   DenseSet<Type> computedFactors;
   /// The buffers that some block holds; not their slices.
   SmallVector<Value> buffers;
-  DenseMap<Value, Value> reads;
+  DenseMap<std::pair<Value, Block *>, Value> reads;
 };
 } // namespace
 
@@ -73,15 +73,27 @@ void ConsumerBuilder::read(OpOperand &use) {
   Value buffer = use.get();
   if (!getBufferType(buffer))
     return;
-  Value &tile = reads[buffer];
+  // In the buffer's own block, unless a branch there needs it alone.
+  Block *block = buffer.getParentBlock();
+  auto isArithmetic = [](Operation *user) {
+    return !isa<DotOp, scf::ForOp, scf::YieldOp, wg::MmaOp>(user);
+  };
+  SmallVector<Operation *> users(buffer.getUsers());
+  Operation *owner = use.getOwner();
+  if (isa<scf::IfOp>(owner->getParentOp()) &&
+      owner->getParentOp()->getBlock() == block && isArithmetic(owner) &&
+      llvm::all_of(users, [&](Operation *user) {
+        return !isArithmetic(user) || user->getBlock() == owner->getBlock();
+      }))
+    block = owner->getBlock();
+  Value &tile = reads[{buffer, block}];
   if (!tile) {
-    // In the buffer's own block, ahead of every use.
+    // Ahead of every use.
     Operation *first = nullptr;
-    for (Operation *user : buffer.getUsers()) {
-      user = buffer.getParentBlock()->findAncestorOpInBlock(*user);
-      if (!first || user->isBeforeInBlock(first))
+    for (Operation *user : users)
+      if (user = block->findAncestorOpInBlock(*user);
+          user && (!first || user->isBeforeInBlock(first)))
         first = user;
-    }
     ImplicitLocOpBuilder b(buffer.getLoc(), first);
     tile = wg::ReadOp::create(b, buffer);
   }

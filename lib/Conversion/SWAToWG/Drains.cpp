@@ -5,8 +5,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace mlir::swa;
 
@@ -46,8 +44,7 @@ static bool canReplace(StoreOp store, scf::IfOp guard, Fill fill, GridOp grid) {
   // A member's own buffer may be wider than the tile, by whole panels.
   int64_t columns = cast<ShapedType>(fill.tile.getType()).getDimSize(1);
   if ((!fill.ring.getDealt() && grid.getTeam() > 1) || guard ||
-      columns < tile.getDimSize(1) ||
-      std::gcd(columns, tile.getDimSize(1)) % 64 != 0)
+      !takesWholePanels(tile.getDimSize(1), columns))
     columns = tile.getDimSize(1);
   std::optional<int64_t> writer = findRunner(store, grid);
   return fill.hasOwnRing && !fill.ring.getZeroed() &&

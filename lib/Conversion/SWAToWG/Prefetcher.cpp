@@ -80,3 +80,20 @@ void swa::buildPrefetcher(const RoleCopy &role) {
   }
   dropTiles(role.block);
 }
+
+void swa::prefetchColumns(const RoleCopy &role) {
+  GridOp(role.grid).walk([&](LoadOp load) {
+    if (load.getType().getDimSize(1) != 1 ||
+        load.getType().getDimSize(0) != kWarpgroupRows ||
+        wg::isCopyable(load.getArray().getType(), load.getBox()))
+      return;
+    ImplicitLocOpBuilder b(load.getLoc(),
+                           role.copy.lookup(load.getOperation()));
+    forEachMember(b, role, role.plan.varying.contains(load),
+                  load.getOperation(), [&](ArrayRef<Operation *> loads) {
+                    auto own = cast<LoadOp>(loads.front());
+                    wg::PrefetchOp::create(b, own.getArray(), own.getIndices(),
+                                           own.getBox());
+                  });
+  });
+}

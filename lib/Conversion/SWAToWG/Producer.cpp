@@ -93,7 +93,19 @@ static void buildFill(const RoleCopy &role, Fill fill, wg::RingOp ring) {
 }
 
 void swa::dropTiles(Block *block) {
-  block->walk([](Operation *op) {
+  auto drop = [](Value tile, Operation *before) {
+    ImplicitLocOpBuilder b(tile.getLoc(), before);
+    tile.replaceAllUsesWith(Expr::constant(b, tile.getType(), 0));
+  };
+  block->walk([&](scf::ForOp loop) {
+    for (auto [carried, result] :
+         llvm::zip_equal(loop.getRegionIterArgs(), loop.getResults()))
+      if (isa<RankedTensorType>(result.getType())) {
+        drop(carried, loop);
+        drop(result, loop);
+      }
+  });
+  block->walk([&](Operation *op) {
     if (isa<AccumulateOp, StoreOp, wg::WriteOp, scf::ParallelOp>(op) &&
         op->getNumResults() == 0)
       return op->erase();
@@ -101,8 +113,7 @@ void swa::dropTiles(Block *block) {
       return;
     Type type = op->getResult(0).getType();
     if (isa<RankedTensorType>(type) || isa<AnyOp>(op)) {
-      ImplicitLocOpBuilder b(op->getLoc(), op);
-      op->getResult(0).replaceAllUsesWith(Expr::constant(b, type, 0));
+      drop(op->getResult(0), op);
       op->erase();
     }
   });

@@ -141,6 +141,10 @@ void buildProducer(const RoleCopy &role, ArrayRef<wg::RingOp> rings);
 /// cache: those outside of loops, and the plan's steps of the first sweep.
 void buildPrefetcher(const RoleCopy &role);
 
+/// Has a producer bring the tiles of one column into the L2 cache. Consumers
+/// load those themselves, and wait for them at their next fence.
+void prefetchColumns(const RoleCopy &role);
+
 /// Has `role` fill every ring, where it would load.
 void addOwnCopies(const RoleCopy &role);
 

@@ -60,10 +60,20 @@ static Replacement lowerScalarLoad(const Lowering &l, memref::LoadOp op) {
 }
 
 static Replacement lowerGather(const Lowering &l, GatherOp op) {
-  auto indices = vector::ToElementsOp::create(l.b, l.get(op.getIndices()));
-  auto elements = llvm::map_to_vector(indices.getElements(), [&](Value index) {
-    return loadElement(l, op.getArray(), Expr(l.b, index));
-  });
+  SmallVector<Value> elements;
+  for (int64_t number : llvm::seq(l.getFragment(op).getNumElements())) {
+    auto getIndex = [&](Value index) -> Expr {
+      auto tile = dyn_cast<ShapedType>(index.getType());
+      if (!tile)
+        return l.get(index);
+      int64_t place = tile.getDimSize(1) == 1
+                          ? FragmentElement(op.getType(), number).row
+                          : number;
+      return {l.b, vector::ExtractOp::create(l.b, l.get(index), place)};
+    };
+    elements.push_back(loadElement(
+        l, op.getArray(), llvm::map_to_vector(op.getIndices(), getIndex)));
+  }
   return {vector::FromElementsOp::create(l.b, l.getFragment(op), elements)};
 }
 

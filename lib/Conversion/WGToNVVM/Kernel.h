@@ -311,9 +311,10 @@ locateRow(const Lowering &l, OpTy op, Expr row, size_t rowDims,
     if (unchecked == dim)
       continue;
     inside = inside & l.kernel.isInside(l.b, op.getArray(), dim, index);
-    if (op.getDim() == dim)
-      inside = inside & (l.get(op.getBegin()) <= index) &
-               (index < l.get(op.getEnd()));
+    if constexpr (requires { op.getDim(); })
+      if (op.getDim() == dim)
+        inside = inside & (l.get(op.getBegin()) <= index) &
+                 (index < l.get(op.getEnd()));
   }
   return {indices, inside};
 }

@@ -9,9 +9,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static constexpr double kMinusInfinity =
-    -std::numeric_limits<double>::infinity();
-
 /// The columns that the four lanes of a quad share.
 static constexpr int64_t kBlockColumns = 8;
 

@@ -213,7 +213,28 @@ static Replacement lowerCopy(const Lowering &l, wg::CopyOp op) {
   return {};
 }
 
+static void prefetchByLanes(const Lowering &l, wg::PrefetchOp op) {
+  ImplicitLocOpBuilder &b = l.b;
+  int64_t elements = ShapedType::getNumElements(op.getBox());
+  buildRolledLoop(b, elements, kWarpThreads, [&](Expr first) {
+    auto [indices, inside] =
+        locateRow(l, op, first + l.kernel.getLane(b), op.getBox().size());
+    buildIf(b, inside, [&] {
+      NVVM::PrefetchOp::create(
+          b,
+          NVVM::PrefetchCacheLevelAttr::get(b.getContext(),
+                                            NVVM::PrefetchCacheLevel::L2),
+          /*evictPriority=*/nullptr,
+          locate(b, l.kernel, op.getArray(), indices), /*predicate=*/nullptr);
+    });
+  });
+}
+
 static Replacement lowerPrefetch(const Lowering &l, wg::PrefetchOp op) {
+  if (!wg::isCopyable(op.getArray().getType(), op.getBox())) {
+    prefetchByLanes(l, op);
+    return {};
+  }
   buildInOneLane(l.b, [&] {
     forEachPanel(l, op.getArray(), l.get(op.getIndices()), op.getBox(),
                  [&](int64_t, Value map, ValueRange coordinates) {
@@ -334,9 +355,16 @@ static Replacement lowerRead(const Lowering &l, wg::ReadOp op) {
   Value tile = op.getType().getElementType().isF32() ? readPairs(l, op)
                                                      : readMatrices(l, op);
   // Releasing the buffer does not wait for these loads, and the copy engine
-  // could overwrite it before them.
-  fenceAsyncProxy(l.b);
-  syncWarp(l.b);
+  // could overwrite it before them. The next read's fence may serve both.
+  auto later =
+      llvm::make_range(std::next(op->getIterator()), op->getBlock()->end());
+  auto next = llvm::find_if(later, [](Operation &other) {
+    return !isMemoryEffectFree(&other) && !isa<wg::WaitOp>(other);
+  });
+  if (next == later.end() || !isa<wg::ReadOp>(*next)) {
+    fenceAsyncProxy(l.b);
+    syncWarp(l.b);
+  }
   return {tile};
 }
 

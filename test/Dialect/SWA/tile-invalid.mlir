@@ -95,8 +95,16 @@ func.func @store_rows(%a: memref<8x8xf32>, %i: i32, %t: tensor<4x4xf32>) {
 
 // -----
 
+func.func @gather_rank(%a: memref<8x8xf32>, %i: tensor<4x1xi32>) {
+  // expected-error @below {{has 1 indices; expected one for each of its array's 2 dimensions}}
+  %0 = swa.gather %a[%i] : memref<8x8xf32>, tensor<4x1xi32> -> tensor<4x1xf32>
+  return
+}
+
+// -----
+
 func.func @gather_shape(%a: memref<8xf32>, %i: tensor<4x1xi32>) {
-  // expected-error @below {{all of {indices, tile} have same shape}}
+  // expected-error @below {{has an index of 'tensor<4x1xi32>'; expected the rows of 'tensor<2x1xf32>'}}
   %0 = swa.gather %a[%i] : memref<8xf32>, tensor<4x1xi32> -> tensor<2x1xf32>
   return
 }

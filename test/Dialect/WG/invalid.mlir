@@ -238,7 +238,7 @@ gpu.module @m {
 gpu.module @m {
   gpu.func @prefetch_lacks_index(%a: memref<?x64xf16>, %i: i32) kernel {
     wg.roles producers {
-      // expected-error @below {{has 1 indices; expected 2}}
+      // expected-error @below {{has 1 indices and 2 sizes; expected 2}}
       wg.prefetch %a[%i] box [64, 64] : memref<?x64xf16>
     } consumers 1 {
     }
@@ -329,7 +329,7 @@ gpu.module @m {
   gpu.func @short_product(%t: tensor<32x64xf16>, %b: !wg.buffer<tensor<64x64xf16> of 64>) kernel {
     wg.roles producers {
     } consumers 1 {
-      // expected-error @below {{expected 64 or 128 rows, a multiple of 16 terms and at most 320 columns}}
+      // expected-error @below {{expected 64 or 128 rows, a multiple of 16 terms and at most 352 columns}}
       %f = wg.mma %t, %b : tensor<32x64xf16>, !wg.buffer<tensor<64x64xf16> of 64> -> !wg.future<tensor<32x64xf32>>
     }
     gpu.return

@@ -1,6 +1,7 @@
 //===- TileOps.cpp - Grids, tile accesses and tile arithmetic -------------===//
 
 #include "swa/Dialect/SWA/IR/SWA.h"
+#include "swa/Dialect/SWA/Utils/Chip.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -166,15 +167,30 @@ OpFoldResult ConcatOp::fold(FoldAdaptor) {
 
 LogicalResult swa::verifyColumns(Operation *op, ShapedType part,
                                  ShapedType whole, int64_t step) {
-  constexpr int64_t kUnit = 64;
   if (part.getDimSize(0) != whole.getDimSize(0) ||
-      part.getDimSize(1) > whole.getDimSize(1) ||
-      std::gcd(std::gcd(part.getDimSize(1), whole.getDimSize(1)), step) %
-              kUnit !=
-          0)
+      !takesWholePanels(part.getDimSize(1), whole.getDimSize(1)) ||
+      step % kPanelColumns != 0)
     return op->emitOpError()
            << "takes " << part << " of " << whole << " in steps of " << step
-           << "; expected all rows, and columns in multiples of " << kUnit;
+           << "; expected all rows, and columns in multiples of "
+           << kPanelColumns;
+  return success();
+}
+
+LogicalResult GatherOp::verify() {
+  int64_t rank = getArray().getType().getRank();
+  if (rank == 0 || std::ssize(getIndices()) != rank)
+    return emitOpError() << "has " << getIndices().size() << " indices; "
+                         << "expected one for each of its array's " << rank
+                         << " dimensions, and at least one";
+  for (Type type : getIndices().getTypes())
+    if (auto tile = dyn_cast<ShapedType>(type);
+        tile && (tile.getDimSize(0) != getType().getDimSize(0) ||
+                 (tile.getDimSize(1) != 1 &&
+                  tile.getDimSize(1) != getType().getDimSize(1))))
+      return emitOpError() << "has an index of " << tile << "; expected the "
+                           << "rows of " << getType()
+                           << ", and one or all of its columns";
   return success();
 }
 

@@ -87,12 +87,21 @@ Schedule swa::getValueSweepSchedule(AttentionBackwardOp op, Schedule keys) {
 }
 
 Schedule swa::getSharedKeySchedule(AttentionBackwardOp op, Schedule keys) {
-  if (keys.stagger && keys.team > 1)
-    keys.stages =
-        min(keys.stages * keys.team * getTilesPerStep(op), kMaxStages);
-  keys.team = 1;
+  int64_t rowBytes = 2 * (padHeadSize(op.getDim()) + padHeadSize(op.getVDim()));
+  int64_t stepBytes = keys.queryTile * (rowBytes + kStatsBytes);
+  bool isDealt = keys.stagger && keys.team > 1;
+  if (isDealt)
+    keys.stages *= keys.team * getTilesPerStep(op);
+  // Two members take a chunk each, if both can load a step ahead.
+  int64_t freed = (keys.team * keys.queryStages - 1) * keys.keyTile * rowBytes;
+  int64_t steps =
+      (keys.stages * stepBytes / getTilesPerStep(op) + freed) / stepBytes;
+  keys.stagger =
+      keys.producers && keys.team > 1 && !sumsApart(op, keys) && steps >= 4;
+  keys.team = keys.stagger ? 2 : 1;
+  keys.stages = min(keys.stagger ? steps / 2 : keys.stages, kMaxStages);
   keys.queryStages = min(keys.queryStages, 1);
-  keys.inPlace = false;
+  keys.inPlace = keys.takeTurns = false;
   return keys;
 }
 
@@ -204,13 +213,16 @@ BackwardModel::Estimate BackwardModel::estimateQueries(const Schedule &s) {
   HeadMask<int64_t> typical{true, getBand(), 0, std::nullopt, mask.sinkTokens};
   Sweep<int64_t> sweep(shape, {typical, {0, 4 * kUnbounded}}, 2 * kUnbounded);
   double tiles = sweep.getInteriorTiles() + sweep.getMaskedTiles();
+  // A masked tile has half as much arithmetic again.
+  double masked = sweep.getMaskedTiles() * s.keyTile;
+  double columns = s.edgeTile + tiles * s.keyTile;
   double loaded = shape.getLoadedEdgeKeys() + tiles * s.keyTile;
   bool isExposed = s.queryStages == 1 && (s.inPlace || !s.queryInRegisters);
   return {needs,
           {.steps = 1 + tiles,
-           .columns = s.edgeTile + tiles * s.keyTile,
+           .columns = columns,
            .terms = 2.0 * dim + vDim,
-           .arithmetic = 8,
+           .arithmetic = 8 + 4 * masked / columns,
            .bytes = loaded * 2 * (dim + vDim) / s.team +
                     s.queryTile * (ownRowBytes + 2.0 * dim),
            .waits = isExposed ? (s.inPlace ? 3500.0 : 2000.0) : 0}};

@@ -1,7 +1,7 @@
 swa_add_component(SWATransforms
-  Cache.cpp
   AmpereSchedule.cpp
   BackwardSchedule.cpp
+  Cache.cpp
   ChooseSchedule.cpp
   CostModel.cpp
   DecodeGrid.cpp
@@ -17,6 +17,7 @@ swa_add_component(SWATransforms
   LogitGradients.cpp
   OrderedGradients.cpp
   PairedGradients.cpp
+  Peaks.cpp
   QueryGradients.cpp
   QuerySweep.cpp
   MergeSegments.cpp
@@ -27,9 +28,11 @@ swa_add_component(SWATransforms
   ScalarProgram.cpp
   Schedule.cpp
   SequenceGrid.cpp
+  SharedKeyGradients.cpp
   SizeClasses.cpp
   SlidingGradients.cpp
+  Statistics.cpp
   SweepChoice.cpp
   TileAppend.cpp
   TileAttention.cpp
-  TileDecode.cpp)
+  TileDecode.cpp  TileProgram.cpp)

@@ -13,7 +13,6 @@
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
-#include <numeric>
 
 using namespace mlir;
 using namespace mlir::swa;
@@ -22,17 +21,24 @@ using namespace mlir::swa;
 /// better wider than its tiles. The copy engine takes as long for each panel of
 /// a row that does not start on a sector, so panels should then be few.
 static std::optional<int64_t> getWideColumns(AttentionOp op) {
-  int64_t wide = countTiles(op.getDim(), 64) * 64;
+  int64_t wide = roundUpToPanels(op.getDim());
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
-  bool isWanted =
-      pinned.getValueTile()
-          ? pinned.getValueTile() == wide
-          : op.getDim() % 16 != 0 && op.getDim() > 32 && wide <= kMaxValueTile;
+  bool isWanted = pinned.getValueTile()
+                      ? pinned.getValueTile() == wide
+                      : op.getDim() % 16 != 0 && op.getDim() > 32 &&
+                            fitToPanels(op.getDim()) <= kMaxSumColumns;
   return isWanted && trimColumns(op, wide) ? std::optional(wide) : std::nullopt;
 }
 
 static bool mayBeInPlace(AttentionOp op) {
   return getPinned(op.getContext(), op.getScheduleAttr()).getInPlace() != false;
+}
+
+static int64_t countKeyColumns(AttentionOp op) {
+  Schedule schedule{};
+  schedule.inPlace = mayBeInPlace(op);
+  return getWideColumns(op).value_or(
+      countBufferColumns(padKeyColumns(op, schedule)));
 }
 
 namespace {
@@ -42,8 +48,7 @@ class CostModel {
 public:
   CostModel(AttentionOp op, const Chip &chip)
       : chip(chip), mask(getWidestMask(op.getMask())), qHeads(op.getQHeads()),
-        group(qHeads / op.getKvHeads()),
-        dim(getWideColumns(op).value_or(padKeyColumns(op, mayBeInPlace(op)))),
+        group(qHeads / op.getKvHeads()), dim(countKeyColumns(op)),
         vDim(op.getVDim()), isTrimmed(trimColumns(op, dim).has_value()),
         hasAnchors(op.getKAnchor() != nullptr),
         isPaged(op.getPageTable() != nullptr),
@@ -60,8 +65,7 @@ public:
   int64_t countStages(const Schedule &s) const;
   /// In place, the output takes the queries' buffer, or whole panels of it.
   bool canBeInPlace(const Schedule &s) const {
-    return (dim == s.valueTile ||
-            (dim > s.valueTile && std::gcd(dim, s.valueTile) % 64 == 0)) &&
+    return (dim == s.valueTile || takesWholePanels(s.valueTile, dim)) &&
            s.queryTile % s.heads == 0;
   }
   double getCycles(const Schedule &s) const;
@@ -97,7 +101,8 @@ private:
 bool CostModel::fitsRegisters(const Schedule &s) const {
   // Sums and scores; the weights take the scores' place unless they overlap.
   int64_t keys = max(s.keyTile, s.edgeTile);
-  int64_t tiles = s.valueTile / 2 + keys / 2 + (s.overlap ? keys / 4 : 0) +
+  int64_t tiles = min(s.valueTile, kMaxSumColumns) / 2 + keys / 2 +
+                  (s.overlap ? keys / 4 : 0) +
                   (s.queryInRegisters ? dim / 4 : 0);
   // What ptxas needs beside them not to spill.
   int64_t reserve = 36 + (dim > 192 ? 4 : 0) + (holdsMoreScalars ? 8 : 0) +
@@ -248,10 +253,10 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
     if (group % count == 0 && heads.size() < 4)
       heads.push_back(count);
   valueTiles = {
-      getWideColumns(op).value_or(splitHeadSize(op.getVDim(), kMaxValueTile))};
+      getWideColumns(op).value_or(splitHeadSize(op.getVDim(), kMaxSumColumns))};
   // Whole panels can leave in place.
-  if (op.getVDim() > kMaxValueTile && mayBeInPlace(op))
-    valueTiles.front() = countTiles(valueTiles.front(), 64) * 64;
+  if (op.getVDim() > kMaxSumColumns && mayBeInPlace(op))
+    valueTiles.front() = roundUpToPanels(valueTiles.front());
   if (max(op.getDim(), op.getVDim()) > kWgmmaColumns || op.getExpectedQueries())
     valueTiles.push_back(padHeadSize(valueTiles.front() / 2));
   // A small call gains little from wider tiles, and waits longer for ptxas.

@@ -81,10 +81,14 @@ static int64_t countStages(DecodeOp op, const Schedule &s, int64_t bytes) {
   // With more on its way, the first tile of a block comes later, and DRAM
   // finds fewer neighbours among its requests.
   // Paged fp8 needs more, as each buffer waits for its table and its widener.
-  int64_t bytesInFlight = (op.getPageTable() && isWidened(op) ? 96 : 64) << 10;
+  // Members that take turns spread over the ring.
+  int64_t bytesInFlight = (s.takeTurns                          ? 128
+                           : op.getPageTable() && isWidened(op) ? 96
+                                                                : 64)
+                          << 10;
   constexpr int64_t kBarriersAndPadding = 1024;
   constexpr int64_t kWidenedStages = 5, kMaxStages = 12;
-  int64_t dim = padHeadSize(op.getDim());
+  int64_t dim = padKeyColumns(op, s);
   int64_t ownBytes = 2 * s.team * s.queryTile *
                      (s.queryStages * dim +
                       (op.getPartials() ? 0 : countBufferColumns(s.valueTile)));
@@ -122,6 +126,12 @@ FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
   }
   // Runs keep a further copy of the sums too.
   s.runs = op.getPartials() && !isTree && size <= 128 && !isSmall(op);
+  s.runs = op.getScheduleAttr()
+               ? op.getScheduleAttr().getRuns().value_or(s.runs)
+               : s.runs;
+  if (s.runs && op.getVDim() > kPanelColumns)
+    s.valueTile = roundUpToPanels(s.valueTile);
+  s.takeTurns = isTree && s.team > 1;
   s.widener = isWidened(op);
   s.prefetch = choosePrefetch(op);
   s.pin(op.getScheduleAttr());

@@ -14,6 +14,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "TileProgram.h"
+
 #include "swa/Dialect/SWA/IR/SWA.h"
 #include "swa/Dialect/SWA/Transforms/Passes.h"
 #include "swa/Dialect/SWA/Utils/Expr.h"
@@ -36,9 +38,6 @@ using namespace mlir::swa;
 using std::numbers::ln2;
 using std::numbers::log2e;
 
-static constexpr double kMinusInfinity =
-    -std::numeric_limits<double>::infinity();
-
 static Expr exp2(Expr x) { return Expr::apply<math::Exp2Op>(x); }
 static Expr log2(Expr x) { return Expr::apply<math::Log2Op>(x); }
 static Expr fma(Expr x, Expr y, Expr z) {
@@ -59,22 +58,11 @@ static Expr getRate(ImplicitLocOpBuilder &b, Expr max, double scale) {
                 std::exp2(std::ceil(std::log2(rate))));
 }
 
-static Expr reduce(ImplicitLocOpBuilder &b, Combiner combiner, Value source,
-                   Value like) {
-  return {b, ReduceOp::create(b, like.getType(), combiner, source)};
-}
-
 /// `ifDue` where `due` holds, and else `otherwise`; without `due`, `ifDue`.
 static SmallVector<Value> buildIfDue(ImplicitLocOpBuilder &b, Value due,
                                      function_ref<SmallVector<Value>()> ifDue,
                                      ValueRange otherwise) {
-  if (!due)
-    return ifDue();
-  return scf::IfOp::create(
-             b, due,
-             [&](OpBuilder &, Location) { scf::YieldOp::create(b, ifDue()); },
-             [&](OpBuilder &, Location) { scf::YieldOp::create(b, otherwise); })
-      .getResults();
+  return due ? amend(b, due, otherwise, ifDue) : ifDue();
 }
 
 /// The products of a tile with the `rescale` of `step`, in its own block.
@@ -103,7 +91,7 @@ static SmallVector<Value> decompose(ImplicitLocOpBuilder &b, SoftmaxStepOp op,
 
   Expr oldRate = getRate(b, oldMax, scale), oldShift = oldMax * oldRate;
   auto findMax = [&](Combiner combiner) {
-    return reduce(b, combiner, scores, oldSum);
+    return reduce(b, combiner, scores, countColumns(oldSum));
   };
   Expr partialMax = 0;
   if (lazy && compareBits && !isFirst) {
@@ -132,7 +120,7 @@ static SmallVector<Value> decompose(ImplicitLocOpBuilder &b, SoftmaxStepOp op,
       (isa<BlockArgument>(product.getLhs()) ? early : late).push_back(product);
 
   auto raiseMax = [&] {
-    Expr top = reduce(b, Combiner::Max, partialMax, oldMax);
+    Expr top = reduce(b, Combiner::Max, partialMax);
     if (!isFirst)
       top = due ? select(outgrows(top), top, oldMax) : max(top, oldMax);
     Expr rate = getRate(b, top, scale), shift = zeroIfEmpty(top * rate);
@@ -163,7 +151,7 @@ static SmallVector<Value> decompose(ImplicitLocOpBuilder &b, SoftmaxStepOp op,
   }
 
   Expr weights = exp2(fma(scores, rate, negate(shift)));
-  Expr sum = reduce(b, Combiner::Add, weights, oldSum);
+  Expr sum = reduce(b, Combiner::Add, weights, countColumns(oldSum));
   return {weights, rescale, top, isFirst ? sum : rescaledSum + sum};
 }
 
@@ -171,7 +159,7 @@ static SmallVector<Value> decompose(ImplicitLocOpBuilder &b,
                                     SoftmaxFinishOp op) {
   double scale = op.getScale().convertToDouble();
   Expr top(b, op.getMax());
-  Expr sum = reduce(b, Combiner::Add, op.getSum(), top);
+  Expr sum = reduce(b, Combiner::Add, op.getSum());
 
   // The log2 of the factor that the row's weights share.
   Expr rate = getRate(b, top, scale), finiteTop = zeroIfEmpty(top);

@@ -23,58 +23,6 @@ Backward::Backward(ImplicitLocOpBuilder &b, AttentionBackwardOp op)
       logitSums(RowArray::likeLse(b, op.getLogitSums())),
       dqSums(RowArray::likeQ(b, op, op.getDqSums())) {}
 
-//===----------------------------------------------------------------------===//
-// Row statistics
-//===----------------------------------------------------------------------===//
-
-/// Three bf16 terms have the 24 digits of an f32.
-static constexpr int64_t kTerms = 3;
-/// A thread knows when compiling which of its columns are even, so it can leave
-/// out most of the choices between terms.
-static constexpr int64_t kTermStep = 2;
-
-/// Each column's number, counted from the first of `statistic`.
-static Expr getTerm(ImplicitLocOpBuilder &b, int64_t rows,
-                    Statistic statistic) {
-  Type type = RankedTensorType::get({rows, AttentionBackwardOp::kRowStats},
-                                    b.getI32Type());
-  return Expr(b, ColumnIndexOp::create(b, type)) -
-         llvm::to_underlying(statistic);
-}
-
-Expr swa::isColumnOf(ImplicitLocOpBuilder &b, int64_t rows,
-                     Statistic statistic) {
-  Expr term = getTerm(b, rows, statistic);
-  return (0 <= term) & (term < kTerms * kTermStep) &
-         equal(term & (kTermStep - 1), 0);
-}
-
-Expr swa::insertStatistic(ImplicitLocOpBuilder &b, Expr row,
-                          Statistic statistic, Expr value) {
-  Expr terms =
-      getTerm(b, cast<ShapedType>(row.getType()).getDimSize(0), statistic);
-  for (int64_t term = 0; term < kTerms; ++term) {
-    Expr rounded = value.to(b.getBF16Type()).to(b.getF32Type());
-    row = select(equal(terms, term * kTermStep), rounded, row);
-    value = value - rounded;
-  }
-  return row;
-}
-
-Expr swa::extractStatistic(ImplicitLocOpBuilder &b, Expr row,
-                           Statistic statistic) {
-  int64_t rows = cast<ShapedType>(row.getType()).getDimSize(0);
-  return {b,
-          ReduceOp::create(b, RankedTensorType::get({rows, 1}, b.getF32Type()),
-                           Combiner::Add,
-                           select(isColumnOf(b, rows, statistic),
-                                  row.to(b.getF32Type()), 0))};
-}
-
-//===----------------------------------------------------------------------===//
-// The gradient of the scores
-//===----------------------------------------------------------------------===//
-
 static Expr fma(Expr x, Expr y, Expr z) {
   return Expr::apply<math::FmaOp>(x, y, z);
 }
@@ -91,18 +39,6 @@ ScoreGradient::ScoreGradient(const Backward &pass, Expr kvHead, bool isAnchor)
           readScale(pass.b, isAnchor ? Value() : pass.op.getVScale(), kvHead)),
       op(pass.op) {}
 
-Expr ScoreGradient::getShift(Expr lse) {
-  // An infinite term would turn the other statistics of its row into NaN. The
-  // rows that have none but masked scores are the ones with an infinite `lse`.
-  constexpr double kMost = 1e30;
-  return max(min(lse * -log2e, kMost), -kMost);
-}
-
-Expr ScoreGradient::getStoredShift(AttentionBackwardOp op, Expr shift) {
-  return foldsShift(op) ? shift * (1 / (op.getScaleOrDefault() * log2e))
-                        : shift;
-}
-
 ScoreGradient::Weights
 ScoreGradient::getWeights(Expr products, std::optional<Expr> shift,
                           function_ref<Expr(Expr)> mask) const {
@@ -117,8 +53,7 @@ ScoreGradient::getWeights(Expr products, std::optional<Expr> shift,
     slope = fma(products * -1, products, 1);
   }
   Expr exponent = shift ? fma(products, rate, *shift) : products * rate;
-  // No weight exceeds one, but the rounding of a huge `lse` could overflow it.
-  return {Expr::apply<math::Exp2Op>(mask(min(exponent, 0))), slope};
+  return {Expr::apply<math::Exp2Op>(mask(exponent)), slope};
 }
 
 Expr ScoreGradient::getDifferences(Expr products,
@@ -127,6 +62,33 @@ Expr ScoreGradient::getDifferences(Expr products,
     return products;
   return op.getVScale() ? fma(products, vScale, *minusDelta)
                         : products + *minusDelta;
+}
+
+/// The grids between two ops of a block.
+static SmallVector<GridOp> findGrids(Operation *after, Operation *before) {
+  SmallVector<GridOp> grids;
+  for (Operation *op = after; op != before; op = op->getNextNode())
+    if (auto grid = dyn_cast<GridOp>(op); grid && op != after)
+      grids.push_back(grid);
+  return grids;
+}
+
+/// The chunks of sink tokens and anchors wait for memory, which the `band`
+/// leaves idle. If its blocks draw their points, they can start late, so the
+/// chunks go first and take some of the GPU for a while. Else the chunks fill
+/// the band's last round.
+static void overlapSharedKeys(const Backward &pass, const Schedule &schedule,
+                              GridOp band) {
+  OpBuilder::InsertionGuard guard(pass.b);
+  if (band.getCounter())
+    pass.b.setInsertionPoint(band);
+  Operation *next = &*pass.b.getInsertionPoint(), *last = next->getPrevNode();
+  buildSharedKeyChunks(pass, schedule);
+  SmallVector<GridOp> chunks = findGrids(last, next);
+  if (band.getCounter())
+    chunks.front() = band;
+  for (GridOp grid : chunks)
+    grid.setIndependent(true);
 }
 
 LogicalResult swa::tileBackward(AttentionBackwardOp op) {
@@ -143,18 +105,22 @@ LogicalResult swa::tileBackward(AttentionBackwardOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Backward pass(b, op);
   auto [queries, keys, sweeps] = *schedule;
-  bool sweepsTwice = sweeps == Sweeps::Two || sweeps == Sweeps::Paired;
-  if (sweepsTwice)
-    buildCounterReset(b, op.getCounter());
-  if (!sweepsTwice || makesStatisticsApart(op))
+  if (sweeps == Sweeps::Ordered) {
     buildStatistics(pass, queries);
+    buildTurnReset(pass, keys);
+  } else if (sweeps != Sweeps::Sliding) {
+    buildCounterReset(b, op.getCounter());
+    if (makesStatisticsApart(op))
+      buildStatistics(pass, queries);
+    buildQueryGradients(pass, queries);
+  }
+
+  Operation *beforeBand = op->getPrevNode();
   switch (sweeps) {
   case Sweeps::Two:
-    buildQueryGradients(pass, queries);
     buildKeyGradients(pass, keys);
     break;
   case Sweeps::Paired:
-    buildQueryGradients(pass, queries);
     buildPairedGradients(pass, keys);
     break;
   case Sweeps::Sliding:
@@ -164,9 +130,11 @@ LogicalResult swa::tileBackward(AttentionBackwardOp op) {
     buildOrderedGradients(pass, keys);
     break;
   }
+  if (op.getKeySums())
+    overlapSharedKeys(pass, keys, findGrids(beforeBand, op).front());
   if (sweeps != Sweeps::Sliding && op.getBandSums())
     buildBandSums(pass, keys);
-  buildSharedKeyGradients(pass, keys);
+  buildSharedKeySums(pass, keys);
   if (sweeps == Sweeps::Ordered)
     buildQuerySums(pass, queries);
   if (op.getSinkLogits())

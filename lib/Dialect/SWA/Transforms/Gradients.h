@@ -11,18 +11,8 @@
 //      sums their gradients over chunks of queries, and a grid adds the chunks.
 //   4. Two small grids add up the rows' gradients of the sink logits.
 //
-// A single sweep leaves only the statistics to step 1, and sums `dq` in step 2.
-//
-// In step 2 a query is a column, so a thread would need the statistics of 16 or
-// more queries in each step. They enter through the tensor cores instead. A row
-// of `row_stats` holds each f32 statistic as three bf16 terms,
-//
-//     columns   0 2 4    1 3 5    8 10 12    the others
-//               shift    -delta   logit      zeros
-//
-// and the product of a tile that is one in those three columns with these rows
-// is the statistic, repeated down each column. That is the addend of the next
-// product, so it takes no register and no addition.
+// A single sweep sums `dq` in step 2, and leaves at most the statistics to
+// step 1.
 //
 //===----------------------------------------------------------------------===//
 
@@ -53,31 +43,10 @@ struct Backward : Views {
   RowArray rowStats, keySums, bandSums, logitSums, dqSums;
 };
 
-/// The first of a statistic's columns of `row_stats`.
-enum class Statistic : uint8_t {
-  /// `-lse / ln 2`; divided by the rate, if `foldsShift`.
-  Shift = 0,
-  MinusDelta = 1,
-  /// The row's share of its sink logit's gradient.
-  Logit = 8,
-};
-
-/// Which of the columns of `rows` of `row_stats` hold `statistic`.
-Expr isColumnOf(ImplicitLocOpBuilder &b, int64_t rows, Statistic statistic);
-
-/// `row` with `value`, one f32 for each row, in the columns of `statistic`.
-Expr insertStatistic(ImplicitLocOpBuilder &b, Expr row, Statistic statistic,
-                     Expr value);
-Expr extractStatistic(ImplicitLocOpBuilder &b, Expr row, Statistic statistic);
-
 /// The arithmetic between the products, for tiles of either orientation.
 class ScoreGradient {
 public:
   ScoreGradient(const Backward &pass, Expr kvHead, bool isAnchor);
-
-  /// The shift of a row, in the exponent of two, and as `row_stats` holds it.
-  static Expr getShift(Expr lse);
-  static Expr getStoredShift(AttentionBackwardOp op, Expr shift);
 
   struct Weights {
     /// The weights times the derivative of the cap: the factors of `ds`.
@@ -87,7 +56,7 @@ public:
     std::optional<Expr> slope;
   };
   /// From the products of queries and keys, which hold the stored shift unless
-  /// `shift` is given. `mask` hides exponents.
+  /// `shift` is given. `mask` hides and bounds the exponents.
   Weights getWeights(Expr products, std::optional<Expr> shift,
                      function_ref<Expr(Expr)> mask) const;
 
@@ -113,14 +82,19 @@ void buildPairedGradients(const Backward &pass, const Schedule &schedule);
 /// Adds the parts that the sweep over the keys has left in `band_sums`.
 void buildBandSums(const Backward &pass, const Schedule &schedule);
 
-/// The single sweeps. The ordered one leaves `dq_sums`, which a further grid
-/// rounds to `dq` after adding the shares of sink tokens and anchors.
+/// The single sweeps. The ordered one needs its `turns` cleared first. It
+/// leaves `dq_sums`, which a further grid rounds to `dq` after adding the
+/// shares of sink tokens and anchors.
 void buildSlidingGradients(const Backward &pass, const Schedule &schedule);
+void buildTurnReset(const Backward &pass, const Schedule &schedule);
 void buildOrderedGradients(const Backward &pass, const Schedule &schedule);
 void buildQuerySums(const Backward &pass, const Schedule &schedule);
 
-/// The gradients of sink tokens and anchors, and those of sink logits.
-void buildSharedKeyGradients(const Backward &pass, const Schedule &schedule);
+/// Sum the gradients of sink tokens and anchors over each chunk of queries, and
+/// add the chunks.
+void buildSharedKeyChunks(const Backward &pass, const Schedule &schedule);
+void buildSharedKeySums(const Backward &pass, const Schedule &schedule);
+
 void buildLogitGradients(const Backward &pass, const Schedule &schedule);
 
 /// Replaces `op` with the grids of all steps.

@@ -1,4 +1,6 @@
-//===- KeyGradients.cpp - The grids for dk and dv -------------------------===//
+//===- KeyGradients.cpp - The grids for the band's dk and dv --------------===//
+
+#include "KeyGradients.h"
 
 #include "QuerySweep.h"
 
@@ -31,20 +33,8 @@ buildBandGrid(const Backward &pass, const Schedule &schedule, int64_t keys,
   });
 }
 
-namespace {
-/// A tile of keys in an array that has a partial sum for each of `count` chunks
-/// of the queries.
-struct ChunkSums {
-  const RowArray &array;
-  Expr count;
-  int64_t rows, columns;
-  function_ref<RowBox(Expr chunk, KeyGradient which)> getBox;
-};
-} // namespace
-
-/// Adds the chunks of `dk` and of `dv` in order, `perStep` in flight at a time.
-static SmallVector<Value> addChunks(const Backward &pass,
-                                    const ChunkSums &chunks, int64_t perStep) {
+SmallVector<Value> swa::addChunks(const Backward &pass, const ChunkSums &chunks,
+                                  int64_t perStep) {
   ImplicitLocOpBuilder &b = pass.b;
   auto step = [&](Expr index, ArrayRef<Value> carried) {
     SmallVector<Expr> terms;
@@ -103,129 +93,8 @@ void swa::buildBandSums(const Backward &pass, const Schedule &schedule) {
   pass.dv.store(b, box, sums[DV]);
 }
 
-namespace {
-/// The sink tokens or the anchors, and their place in `key_sums`.
-class SharedKeys {
-public:
-  SharedKeys(const Backward &pass, const Schedule &schedule, KeyKind kind);
-
-  /// Sums `wanted` over each chunk of queries.
-  void buildChunkGrid(KeyGradients wanted);
-  /// Adds the chunks, in order.
-  void buildSumGrid();
-
-private:
-  struct Point {
-    Sequence sequence;
-    /// Which of the `parts` it is; the KV head; the first of its keys.
-    Expr part, kvHead, first;
-  };
-  void buildGrid(Expr parts, function_ref<void(const Point &)> buildBody);
-  RowBox getSumsBox(const Point &point, Expr chunk, KeyGradient which) const;
-
-  ImplicitLocOpBuilder &b;
-  AttentionBackwardOp op;
-  const Backward &pass;
-  Schedule schedule;
-  KeyKind kind;
-  Expr chunks;
-  /// The rows of `key_sums` that they take.
-  Span slots;
-};
-} // namespace
-
-SharedKeys::SharedKeys(const Backward &pass, const Schedule &schedule,
-                       KeyKind kind)
-    : b(pass.b), op(pass.op), pass(pass),
-      schedule(getSharedKeySchedule(op, schedule)), kind(kind),
-      chunks(getSize(b, op.getKeySums(), 1)),
-      slots{pass.getI32(0), pass.getI32(op.getSinkTokens())} {
-  if (kind == KeyKind::Anchors)
-    slots = {slots.end, getSize(b, op.getKeySums(), 2)};
-}
-
-void SharedKeys::buildGrid(Expr parts,
-                           function_ref<void(const Point &)> buildBody) {
-  auto grid = GridOp::create(
-      b,
-      ValueRange{getBatch(b, op), parts, pass.getI32(op.getKvHeads()),
-                 countTiles(slots.end - slots.begin, schedule.keyTile)},
-      /*team=*/1, schedule.getAttr(b.getContext()));
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(grid.getBody());
-  ValueRange point = grid.getPoint();
-  buildBody({readSequence(b, op, {b, point[0]}),
-             {b, point[1]},
-             {b, point[2]},
-             Expr(b, point[3]) * schedule.keyTile});
-}
-
-RowBox SharedKeys::getSumsBox(const Point &point, Expr chunk,
-                              KeyGradient which) const {
-  return {.outer = {point.sequence.index, chunk},
-          .position = slots.begin + point.first,
-          .positions = schedule.keyTile,
-          .head = getSumsHead(point.kvHead, which),
-          .within = slots};
-}
-
-void SharedKeys::buildChunkGrid(KeyGradients wanted) {
-  buildGrid(chunks, [&](const Point &point) {
-    const Sequence &sequence = point.sequence;
-    int64_t positions = schedule.queryTile / schedule.heads;
-    Expr tiles = (countTiles(sequence.qLen, positions) + chunks - 1) / chunks;
-    auto getBound = [&](Expr chunk) {
-      return sequence.qStart +
-             min(min(chunk * tiles, countTiles(sequence.qLen, positions)) *
-                     positions,
-                 sequence.qLen);
-    };
-    KeySet set(pass, kind, sequence, point.kvHead,
-               {getBound(point.part), getBound(point.part + 1)});
-    SmallVector<Value> sums = sumKeyGradients(
-        set, schedule, set.keys.begin + point.first, pass.getI32(0), wanted);
-    for (auto [which, sum] : llvm::zip_equal(wanted, sums))
-      pass.keySums.store(b, getSumsBox(point, point.part, which), sum);
-  });
-  // It needs nothing of the band's grid, so it can fill that one's last round.
-  cast<GridOp>(*std::prev(b.getInsertionPoint())).setIndependent(true);
-}
-
-void SharedKeys::buildSumGrid() {
-  // There is little to add, so latency rules: narrow tiles make many points,
-  // and each step has the loads of several chunks in flight.
-  constexpr int64_t kColumns = 8, kChunksPerStep = 8;
-  int64_t columns = max(op.getDim(), op.getVDim());
-  buildGrid(pass.getI32(columns / kColumns), [&](const Point &point) {
-    Expr column = point.part * kColumns;
-    auto getChunkBox = [&](Expr chunk, KeyGradient which) {
-      RowBox box = getSumsBox(point, chunk, which);
-      box.column = column;
-      return box;
-    };
-    SmallVector<Value> sums = addChunks(
-        pass, {pass.keySums, chunks, schedule.keyTile, kColumns, getChunkBox},
-        kChunksPerStep);
-
-    const Sequence &sequence = point.sequence;
-    bool isAnchor = kind == KeyKind::Anchors;
-    Span keys = KeySet(pass, kind, sequence, point.kvHead, {0, 0}).keys;
-    if (!isAnchor)
-      keys = {sequence.keyBase + keys.begin, sequence.keyBase + keys.end};
-    RowBox box{.outer = {sequence.index},
-               .position = keys.begin + point.first,
-               .positions = schedule.keyTile,
-               .head = point.kvHead,
-               .column = column,
-               .within = keys};
-    (isAnchor ? pass.dkAnchor : pass.dk).store(b, box, sums[DK]);
-    (isAnchor ? pass.dvAnchor : pass.dv).store(b, box, sums[DV]);
-  });
-}
-
-/// What each sweep over the queries sums.
-static SmallVector<KeyGradients, 2> splitGradients(const Backward &pass,
-                                                   const Schedule &schedule) {
+SmallVector<KeyGradients, 2> swa::splitGradients(const Backward &pass,
+                                                 const Schedule &schedule) {
   static constexpr KeyGradient kBoth[] = {DV, DK}, kAsLoaded[] = {DK, DV};
   if (sumsApart(pass.op, schedule))
     return {kBoth[0], kBoth[1]};
@@ -241,11 +110,13 @@ void swa::buildKeyGradients(const Backward &pass, const Schedule &schedule) {
                        : getValueSweepSchedule(pass.op, schedule);
     buildBandGrid(pass, own, own.team * own.keyTile,
                   [&](const KeySet &set, const GridPoint &point) {
+                    Expr first = point.first + point.member * own.keyTile;
                     SmallVector<Value> sums = sumKeyGradients(
-                        set, own, point.first, point.member, wanted);
+                        set, own, first,
+                        getBandTiles(set, own, point.first, point.member),
+                        wanted);
                     for (auto [which, sum] : llvm::zip_equal(wanted, sums))
-                      set.store(which, point.first + point.member * own.keyTile,
-                                {pass.b, sum});
+                      set.store(which, first, {pass.b, sum});
                   });
   }
 }
@@ -255,18 +126,4 @@ void swa::buildPairedGradients(const Backward &pass, const Schedule &schedule) {
                 [&](const KeySet &set, const GridPoint &point) {
                   buildPairedSweep(set, schedule, point.first, point.member);
                 });
-}
-
-void swa::buildSharedKeyGradients(const Backward &pass,
-                                  const Schedule &schedule) {
-  for (auto [kind, exists] :
-       {std::pair{KeyKind::SinkTokens, pass.op.getSinkTokens() > 0},
-        {KeyKind::Anchors, pass.op.getKAnchor() != nullptr}}) {
-    if (!exists)
-      continue;
-    SharedKeys keys(pass, schedule, kind);
-    for (KeyGradients wanted : splitGradients(pass, schedule))
-      keys.buildChunkGrid(wanted);
-    keys.buildSumGrid();
-  }
 }

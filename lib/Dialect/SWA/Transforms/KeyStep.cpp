@@ -2,8 +2,6 @@
 
 #include "KeyStep.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 using namespace mlir;
 using namespace mlir::swa;
 
@@ -21,44 +19,10 @@ Expr swa::getRowKeys(ImplicitLocOpBuilder &b, Expr first, int64_t rows) {
                                                    {rows, 1}, b.getI32Type())));
 }
 
-SmallVector<Value> swa::amend(ImplicitLocOpBuilder &b, Expr due,
-                              ValueRange tiles,
-                              function_ref<SmallVector<Value>()> ifDue) {
-  return scf::IfOp::create(
-             b, due,
-             [&](OpBuilder &, Location) { scf::YieldOp::create(b, ifDue()); },
-             [&](OpBuilder &, Location) { scf::YieldOp::create(b, tiles); })
-      .getResults();
-}
-
-Expr swa::takeRows(ImplicitLocOpBuilder &b, Value tile, Expr index,
-                   int64_t size) {
-  auto type = cast<ShapedType>(tile.getType());
-  return {b, b.createOrFold<SliceOp>(type.clone({size, type.getDimSize(1)}),
-                                     tile, index, size)};
-}
-
-Expr swa::takeColumns(ImplicitLocOpBuilder &b, Value tile, Expr index,
-                      int64_t size) {
-  auto type = cast<ShapedType>(tile.getType());
-  return {b, b.createOrFold<SliceOp>(type.clone({type.getDimSize(0), size}),
-                                     tile, index, size, /*columns=*/true)};
-}
-
-Expr swa::stackTiles(ImplicitLocOpBuilder &b, const Schedule &schedule,
-                     Value own) {
-  Type type =
-      cast<ShapedType>(own.getType())
-          .clone({schedule.team * schedule.keyTile, schedule.queryTile});
-  return {b, StackOp::create(b, type, own)};
-}
-
 Expr swa::multiplyKeys(const Backward &pass, Value ds, Value k) {
-  auto getWidth = [](Value tile) {
-    return cast<ShapedType>(tile.getType()).getDimSize(1);
-  };
   return {pass.b,
-          DotOp::create(pass.b, ds, k, pass.getZeros(getWidth(ds), getWidth(k)),
+          DotOp::create(pass.b, ds, k,
+                        pass.getZeros(countColumns(ds), countColumns(k)),
                         /*transposed=*/false, /*transposed_lhs=*/true)};
 }
 
@@ -121,8 +85,7 @@ RowBox KeySet::getQueryBox(const Schedule &schedule, Expr position,
 }
 
 void KeySet::store(KeyGradient which, Expr first, Expr gradient) const {
-  RowBox box =
-      getKeyBox(first, cast<ShapedType>(gradient.getType()).getDimSize(0));
+  RowBox box = getKeyBox(first, countRows(gradient));
   if (pass.op.isPacked())
     box.within = {sequence.keyBase, sequence.keyBase + sequence.storedKeys};
   if (!part)
@@ -203,10 +166,17 @@ KeyStep::Product KeyStep::startDifferences(const Queries &queries) const {
                   foldsDelta(set.pass.op));
 }
 
-ScoreGradient::Weights KeyStep::getWeights(const Product &scores,
-                                           const Queries &queries) const {
+ScoreGradient::Weights
+KeyStep::getWeights(const Product &scores, const Queries &queries,
+                    function_ref<void()> meanwhile) const {
   return gradient.getWeights(scores.value, scores.statistic,
-                             [&](Expr x) { return mask(x, queries.position); });
+                             [&](Expr exponents) {
+                               // No weight exceeds one, but the rounding of a
+                               // huge `lse` could overflow it.
+                               exponents = min(exponents, 0);
+                               meanwhile();
+                               return mask(exponents, queries.position);
+                             });
 }
 
 KeyStep::Factors KeyStep::weigh(const Queries &queries) const {
@@ -220,12 +190,10 @@ KeyStep::Factors KeyStep::weigh(const Queries &queries) const {
   std::optional<Product> products;
   if (schedule.team < 3 && schedule.queryTile < 2 * kWarpgroupRows)
     products = startDifferences(queries);
-  ScoreGradient::Weights weights =
-      gradient.getWeights(scores.value, scores.statistic, [&](Expr exponents) {
-        if (!products)
-          products = startDifferences(queries);
-        return mask(exponents, queries.position);
-      });
+  ScoreGradient::Weights weights = getWeights(scores, queries, [&] {
+    if (!products)
+      products = startDifferences(queries);
+  });
   // Both are made before either is used, which frees the most registers.
   return {weights.p.to(element),
           (weights.getSlopes() * getDifferences(*products)).to(element)};

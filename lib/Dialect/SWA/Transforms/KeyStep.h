@@ -17,7 +17,7 @@
 #ifndef SWA_LIB_DIALECT_SWA_TRANSFORMS_KEYSTEP_H
 #define SWA_LIB_DIALECT_SWA_TRANSFORMS_KEYSTEP_H
 
-#include "Gradients.h"
+#include "Statistics.h"
 
 namespace mlir::swa {
 
@@ -94,8 +94,10 @@ public:
   };
   Product startScores(const Queries &queries) const;
   Product startDifferences(const Queries &queries) const;
-  ScoreGradient::Weights getWeights(const Product &scores,
-                                    const Queries &queries) const;
+  /// `meanwhile` is built once the scores have been read.
+  ScoreGradient::Weights getWeights(
+      const Product &scores, const Queries &queries,
+      function_ref<void()> meanwhile = [] {}) const;
   Expr getDifferences(const Product &product) const {
     return gradient.getDifferences(product.value, product.statistic);
   }
@@ -138,16 +140,6 @@ Value getEmptySum(const Backward &pass, const Schedule &schedule,
 /// Each row's key, in the tile of `rows` from `first` on.
 Expr getRowKeys(ImplicitLocOpBuilder &b, Expr first, int64_t rows);
 
-/// `ifDue()` where `due` holds, and else `tiles`.
-SmallVector<Value> amend(ImplicitLocOpBuilder &b, Expr due, ValueRange tiles,
-                         function_ref<SmallVector<Value>()> ifDue);
-
-/// The `index`th part of `tile`, which has `size` rows, or columns.
-Expr takeRows(ImplicitLocOpBuilder &b, Value tile, Expr index, int64_t size);
-Expr takeColumns(ImplicitLocOpBuilder &b, Value tile, Expr index, int64_t size);
-
-/// The tiles of scores of all members of a team, given each one's own.
-Expr stackTiles(ImplicitLocOpBuilder &b, const Schedule &schedule, Value own);
 /// `ds^T * k`: the share of some keys in the gradients of some queries.
 Expr multiplyKeys(const Backward &pass, Value ds, Value k);
 

@@ -9,36 +9,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static int64_t countRows(Value tile) {
-  return cast<ShapedType>(tile.getType()).getDimSize(0);
-}
-
-SmallVector<Value>
-swa::buildSteps(ImplicitLocOpBuilder &b, Expr count, ValueRange state,
-                function_ref<SmallVector<Value>(Expr, ArrayRef<Value>)> step) {
-  Expr zero = Expr::constant(b, b.getI32Type(), 0);
-  return scf::ForOp::create(
-             b, zero, zero + count, zero + 1, state,
-             [&](OpBuilder &, Location, Value index, ValueRange carried) {
-               scf::YieldOp::create(b,
-                                    step({b, index}, llvm::to_vector(carried)));
-             })
-      .getResults();
-}
-
-Expr swa::multiplyTransposed(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
-  Expr zeros = Expr::constant(
-      b,
-      RankedTensorType::get({countRows(lhs), countRows(rhs)}, b.getF32Type()),
-      0);
-  return {b, DotOp::create(b, lhs, rhs, zeros, /*transposed=*/true)};
-}
-
-Expr swa::multiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs,
-                      Value acc) {
-  return {b, DotOp::create(b, lhs, rhs, acc, /*transposed=*/false)};
-}
-
 Expr swa::applyMask(ImplicitLocOpBuilder &b, Expr scores,
                     ArrayRef<Interval<Expr>> visible,
                     const SteadyMask &steady) {
@@ -173,6 +143,17 @@ Expr KeySweep::loadKeys(const KeyTile &keys, bool clearUnseen) {
 Expr KeySweep::loadValues(const KeyTile &keys) {
   return load(keys.isAnchor ? views.vAnchor : views.v, keys, tile.column,
               tile.valueColumns, /*clearUnseen=*/true);
+}
+
+Expr KeySweep::findKeys(const KeyTile &keys, Expr column) const {
+  if (keys.isEdge)
+    column = column + tile.member * shape.sliceStep;
+  Expr found = keys.runs.front().begin + column;
+  for (auto [before, run] : llvm::zip(keys.runs, llvm::drop_begin(keys.runs))) {
+    column = column - before.count;
+    found = select(column < 0, found, run.begin + column);
+  }
+  return found;
 }
 
 Expr KeySweep::loadPaged(const RowArray &array, const KeyRun &run, Expr column,

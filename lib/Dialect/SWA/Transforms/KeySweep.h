@@ -4,6 +4,7 @@
 #define SWA_LIB_DIALECT_SWA_TRANSFORMS_KEYSWEEP_H
 
 #include "QueryTile.h"
+#include "TileProgram.h"
 
 namespace mlir::swa {
 
@@ -48,6 +49,9 @@ public:
   Expr loadKeys(const KeyTile &keys, bool clearUnseen);
   Expr loadValues(const KeyTile &keys);
 
+  /// For each row, the key in its `column` of the member's tile of `keys`.
+  Expr findKeys(const KeyTile &keys, Expr column) const;
+
 private:
   using Keys = Interval<Expr>;
 
@@ -67,15 +71,6 @@ private:
   Keys rowSinkTokens, rowBand;
   MaskGeometry<Expr>::SeenKeys seen;
 };
-
-/// A loop of `count` steps that passes tiles from each to the next.
-SmallVector<Value>
-buildSteps(ImplicitLocOpBuilder &b, Expr count, ValueRange state,
-           function_ref<SmallVector<Value>(Expr, ArrayRef<Value>)> step);
-
-/// `lhs * rhs^T`, and `acc + lhs * rhs`.
-Expr multiplyTransposed(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
-Expr multiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Value acc);
 
 /// Sets `scores` to minus infinity outside each row's `visible` columns, unless
 /// that list is empty.

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Gradients.h"
+#include "Statistics.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -73,8 +73,7 @@ static void buildTotalGrid(const Backward &pass) {
   Value columns = LoadOp::create(b, type, op.getLogitSums(),
                                  ValueRange{head, pass.getI32(0)},
                                  type.getShape(), nullptr, nullptr, nullptr);
-  Expr total(
-      b, ReduceOp::create(b, type.clone({kRows, 1}), Combiner::Add, columns));
+  Expr total = reduce(b, Combiner::Add, columns);
   StoreOp::create(b, total.to(getElementTypeOrSelf(op.getDSinkLogits())),
                   op.getDSinkLogits(), head, ArrayRef(kRows), nullptr, nullptr,
                   nullptr);

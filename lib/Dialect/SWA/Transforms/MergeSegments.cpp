@@ -7,8 +7,11 @@
 
 #include "MergeSegments.h"
 
-#include "KeySweep.h"
 #include "ScalarProgram.h"
+#include "SequenceGrid.h"
+#include "TileProgram.h"
+
+#include "swa/Dialect/SWA/Transforms/Schedule.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -78,10 +81,14 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                          const Views &views, Value partials, int64_t segments,
                          function_ref<RowPartials(Expr, Expr, Expr)> find) {
   // A lane reads a batch of segments before it waits for any. Where one batch
-  // can hold them all, that is the only trip to memory. Else small batches
-  // leave registers for more blocks, which hide each other's trips.
-  constexpr int64_t kLargestBatch = 20, kSmallBatch = 8;
-  int64_t batchSize = segments <= kLargestBatch ? segments : kSmallBatch;
+  // can hold them all, that is the only trip to memory. With many rows, small
+  // batches leave registers for more blocks, which hide each other's trips.
+  constexpr int64_t kLargestBatch = 20, kLargeBatch = 16, kSmallBatch = 8;
+  auto decode = dyn_cast<DecodeOp>(*op);
+  bool hasFewRows = decode && (isSmall(op) || decode.getAncestors());
+  int64_t batchSize = segments <= kLargestBatch ? segments
+                      : hasFewRows              ? kLargeBatch
+                                                : kSmallBatch;
   int64_t blocks = batchSize <= kSmallBatch ? 4 : 2;
   int64_t lanesPerHead = op.getVDim() / kColumns;
   auto merge = [&](Expr sequence, Expr query, Expr lane) {

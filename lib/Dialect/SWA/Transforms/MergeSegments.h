@@ -9,9 +9,6 @@
 
 namespace mlir::swa {
 
-inline constexpr double kMinusInfinity =
-    -std::numeric_limits<double>::infinity();
-
 /// Merges the segments of a row, one after another. Scalars and tiles take the
 /// same operations, and so get the same bits.
 class Merger {

@@ -145,7 +145,7 @@ void OrderedProgram::build() {
     // The other members' parts arrive during the first product, and `dq` leaves
     // during the last. Long steps are faster with one more product for the
     // wait.
-    Expr ds = stackTiles(b, schedule, factors.ds);
+    Expr ds = stackTiles(b, schedule.team, factors.ds);
     Value dv = keys.add(DV, factors, queries, sums[DV]), dk;
     if (splitsQueries())
       dk = keys.add(DK, factors, queries, sums[DK]);
@@ -182,7 +182,7 @@ void OrderedProgram::build() {
 }
 
 /// Zeroes the count of points, and the counter of each tile of queries.
-static void buildClearingGrid(const Backward &pass, const Schedule &schedule) {
+void swa::buildTurnReset(const Backward &pass, const Schedule &schedule) {
   ImplicitLocOpBuilder &b = pass.b;
   Value turns = pass.op.getTurns();
   Expr tiles =
@@ -263,8 +263,6 @@ void swa::buildOrderedGradients(const Backward &pass,
                                 const Schedule &schedule) {
   ImplicitLocOpBuilder &b = pass.b;
   AttentionBackwardOp op = pass.op;
-  buildClearingGrid(pass, schedule);
-
   TeamOrder order(pass, schedule);
   auto grid =
       GridOp::create(b, ValueRange{order.chains * order.teams}, schedule.team,

@@ -54,7 +54,7 @@ void swa::buildPairedSweep(const KeySet &set, const Schedule &schedule,
           return {keys.getDifferences(keys.startDifferences(queries)),
                   pass.getZeros(height, schedule.queryTile).to(element)};
         });
-    Expr kept(b, made[0]), passed = stackTiles(b, schedule, made[1]);
+    Expr kept(b, made[0]), passed = stackTiles(b, schedule.team, made[1]);
     return byMember(
         [&]() -> Tiles {
           return {multiplyAdd(b, kept.to(element), queries.dOut, sum.front())};
@@ -68,7 +68,8 @@ void swa::buildPairedSweep(const KeySet &set, const Schedule &schedule,
   };
   Schedule alone = schedule;
   alone.team = 1;
-  Value sum = sweepQueries(set, alone, keys, first, pass.getI32(0),
+  Value sum = sweepQueries(set, alone, keys, first,
+                           getBandTiles(set, alone, first, pass.getI32(0)),
                            getEmptySum(pass, schedule, DK), step)
                   .front();
   sum = clearUnseen(set, first, sum).front();

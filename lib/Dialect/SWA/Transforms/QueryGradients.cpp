@@ -1,144 +1,147 @@
-//===- QueryGradients.cpp - The tile program for dq -----------------------===//
+//===- QueryGradients.cpp - The tile programs for dq ----------------------===//
 
-#include "Gradients.h"
+#include "Peaks.h"
+#include "Statistics.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
-#include <numbers>
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::swa;
 
 namespace {
-/// Builds the programs of one query tile.
+/// Builds the programs of one query tile. Its weights, and the sums made of
+/// them, are in units of `Peaks::kLeastWeight`.
 class QueryProgram {
 public:
   QueryProgram(const Backward &pass, const QueryTile &tile)
       : b(pass.b), op(pass.op), pass(pass), tile(tile),
         dim(padHeadSize(op.getDim())), vDim(padHeadSize(op.getVDim())),
         ofKeys(pass, tile.kvHead, /*isAnchor=*/false),
-        ofAnchors(pass, tile.kvHead, /*isAnchor=*/true) {}
+        ofAnchors(pass, tile.kvHead, /*isAnchor=*/true),
+        rows(pass, tile.getBox(), tile.schedule.queryTile), sweep(tile, pass),
+        peaks(pass, tile, sweep) {}
 
-  /// Makes and stores the statistics, and nothing else.
-  void buildStatistics();
-  /// Sums `dq`; with `makesStatistics` also does the above.
-  void buildSweep(bool makesStatistics);
+  /// Sums `dq`, and stores the statistics with a `delta` that is exact.
+  void buildSweep();
   /// Sums `dq`, given the band's share in `dq_sums`.
   void buildRest();
 
 private:
-  void loadRows(bool withQueries);
-  Expr loadStatistics() {
+  /// The parts of a sweep's state: the sums of `ds * k` and of `p * (dp -
+  /// delta)`, and the peaks.
+  enum : uint8_t { Sum, Total, Peak };
+  using State = KeySweep::State;
+
+  State start(Expr sum) const {
+    return {sum, tile.splat(kThreadColumns, 0), peaks.getNone()};
+  }
+  void loadRows() {
+    dOut = tile.load(pass.dOut, vDim);
+    queries = tile.load(pass.q, dim);
+  }
+  Expr loadStatistics() const {
     return tile.load(pass.rowStats, AttentionBackwardOp::kRowStats);
   }
-  Expr getMinusDelta(Expr out);
-  void storeStatistics();
-  /// Adds the share of `keys` to `sum`. `meanwhile` is built once the first two
-  /// products have started.
-  Expr addShare(
-      KeySweep &sweep, const KeyTile &keys, Value sum,
+  void setStatistics(Expr minusDelta) {
+    this->minusDelta = minusDelta;
+    shift = rows.getShift() - std::log2(Peaks::kLeastWeight);
+  }
+  /// Adds the share of `keys`. `meanwhile` is built once the first two products
+  /// have started.
+  State addShare(
+      ArrayRef<Value> state, const KeyTile &keys,
       function_ref<void()> meanwhile = [] {});
-  /// Adds the anchors' share to that of all other keys, and stores `dq`.
-  void finish(KeySweep &sweep, Expr sum);
+  /// Adds the anchors' share to that of all other keys.
+  State addAnchors(State state);
+  void store(Expr sum) const;
 
   ImplicitLocOpBuilder &b;
-  AttentionBackwardOp op;
+  mutable AttentionBackwardOp op;
   const Backward &pass;
   const QueryTile &tile;
   int64_t dim, vDim;
   ScoreGradient ofKeys, ofAnchors;
-  Expr lse = 0, dOut = 0, queries = 0, shift = 0, minusDelta = 0;
+  RowStatistics rows;
+  KeySweep sweep;
+  Peaks peaks;
+  Expr dOut = 0, queries = 0, shift = 0, minusDelta = 0;
 };
 } // namespace
 
-void QueryProgram::loadRows(bool withQueries) {
-  lse = tile.load(pass.lse, 1);
-  dOut = tile.load(pass.dOut, vDim);
-  if (withQueries)
-    queries = tile.load(pass.q, dim);
-}
-
-Expr QueryProgram::getMinusDelta(Expr out) {
-  Type f32 = b.getF32Type();
-  Expr sum(b, ReduceOp::create(b, tile.getType(1, f32), Combiner::Add,
-                               dOut.to(f32) * out.to(f32)));
-  return pass.dLse ? tile.load(pass.dLse, 1) - sum : sum * -1;
-}
-
-void QueryProgram::storeStatistics() {
-  Expr row = tile.splat(AttentionBackwardOp::kRowStats, 0);
-  row = insertStatistic(
-      b, row, Statistic::Shift,
-      ScoreGradient::getStoredShift(op, ScoreGradient::getShift(lse)));
-  row = insertStatistic(b, row, Statistic::MinusDelta, minusDelta);
-  if (op.getSinkLogits()) {
-    Expr logit = tile.loadSinkLogits();
-    Expr weight =
-        Expr::apply<math::Exp2Op>((logit - lse) * std::numbers::log2e);
-    row = insertStatistic(
-        b, row, Statistic::Logit,
-        select(equal(logit, -std::numeric_limits<double>::infinity()), 0,
-               weight * minusDelta));
-  }
-  tile.store(row.to(b.getBF16Type()), pass.rowStats);
-}
-
-void QueryProgram::buildStatistics() {
-  loadRows(/*withQueries=*/false);
-  minusDelta = getMinusDelta(tile.load(pass.out, vDim));
-  storeStatistics();
-}
-
-Expr QueryProgram::addShare(KeySweep &sweep, const KeyTile &keys, Value sum,
-                            function_ref<void()> meanwhile) {
+QueryProgram::State QueryProgram::addShare(ArrayRef<Value> state,
+                                           const KeyTile &keys,
+                                           function_ref<void()> meanwhile) {
   Expr k = sweep.loadKeys(keys, /*clearUnseen=*/true);
   Expr scores = multiplyTransposed(b, queries, k);
   Expr products = multiplyTransposed(b, dOut, sweep.loadValues(keys));
   meanwhile();
   const ScoreGradient &gradient = keys.isAnchor ? ofAnchors : ofKeys;
-  ScoreGradient::Weights weights = gradient.getWeights(
-      scores, shift, [&](Expr x) { return applyMask(b, x, keys.visible); });
-  Expr ds = weights.getSlopes() * gradient.getDifferences(products, minusDelta);
-  return multiplyAdd(b, ds.to(pass.q.getElementType()), k, sum);
+  Expr peak(b, state[Peak]);
+  auto [p, slope] = gradient.getWeights(scores, shift, [&](Expr exponents) {
+    return peaks.find(applyMask(b, exponents, keys.visible, keys.steady), keys,
+                      peak);
+  });
+  Expr terms = p * gradient.getDifferences(products, minusDelta);
+  Expr total =
+      reduce(b, Combiner::Add, terms, kThreadColumns) + Expr(b, state[Total]);
+  Expr ds = slope ? terms * *slope : terms;
+  return {multiplyAdd(b, ds.to(pass.q.getElementType()), k, state[Sum]), total,
+          peak};
 }
 
-void QueryProgram::finish(KeySweep &sweep, Expr sum) {
-  auto step = [&](ArrayRef<Value> sum, const KeyTile &keys) -> KeySweep::State {
-    return {addShare(sweep, keys, sum.front())};
-  };
-  sum = {b, sweep.overAnchors({sum * ofKeys.kScale}, step).front()};
-  tile.store((sum * op.getScaleOrDefault()).to(pass.q.getElementType()),
-             pass.dq);
+QueryProgram::State QueryProgram::addAnchors(State state) {
+  state[Sum] = Expr(b, state[Sum]) * ofKeys.kScale;
+  return sweep.overAnchors(state,
+                           [&](ArrayRef<Value> state, const KeyTile &keys) {
+                             return addShare(state, keys);
+                           });
 }
 
-void QueryProgram::buildSweep(bool makesStatistics) {
-  loadRows(/*withQueries=*/true);
-  Expr source = makesStatistics ? tile.load(pass.out, vDim) : loadStatistics();
-  KeySweep sweep(tile, pass);
-  auto step = [&](ArrayRef<Value> sum, const KeyTile &keys) -> KeySweep::State {
-    return {addShare(sweep, keys, sum.front(), [&] {
-      if (!keys.isEdge)
-        return;
-      minusDelta = makesStatistics
-                       ? getMinusDelta(source)
-                       : extractStatistic(b, source, Statistic::MinusDelta);
-      shift = ScoreGradient::getShift(lse);
-    })};
+void QueryProgram::store(Expr sum) const {
+  double factor = op.getScaleOrDefault() * Peaks::kLeastWeight;
+  tile.store((sum * factor).to(pass.q.getElementType()), pass.dq);
+}
+
+void QueryProgram::buildSweep() {
+  loadRows();
+  bool isApart = makesStatisticsApart(op);
+  Expr source = isApart ? loadStatistics() : tile.load(pass.out, vDim);
+  auto step = [&](ArrayRef<Value> state, const KeyTile &keys) {
+    return addShare(state, keys, [&] {
+      if (keys.isEdge)
+        setStatistics(isApart
+                          ? extractStatistic(b, source, Statistic::MinusDelta)
+                          : rows.getMinusDelta(dOut, source));
+    });
   };
-  finish(sweep, {b, sweep.overKeys({tile.splat(dim, 0)}, step).front()});
-  if (makesStatistics)
-    storeStatistics();
+  State state = addAnchors(sweep.overKeys(start(tile.splat(dim, 0)), step));
+
+  Expr total = reduce(b, Combiner::Add, state[Total]) * Peaks::kLeastWeight;
+  Expr excess = rows.getExcess(minusDelta, total);
+  // A peak's score is about `lse`.
+  Expr factor = excess * (-1 / Peaks::kLeastWeight);
+  if (FloatAttr softcap = op.getSoftcapAttr()) {
+    Expr capped = rows.lse * (1 / softcap.getValueAsDouble());
+    factor = factor * max(1 - capped * capped, 0);
+  }
+  store(peaks.add({b, state[Sum]}, {b, state[Peak]}, factor * ofKeys.kScale,
+                  factor));
+  // Keeping `lse` for this would take two registers all through the sweep.
+  tile.store(
+      rows.pack(shift + std::log2(Peaks::kLeastWeight), minusDelta - excess),
+      pass.rowStats);
 }
 
 void QueryProgram::buildRest() {
   // Nothing has written the sums of a tile that sees no key of the band.
   Interval<Expr> band = tile.geometry.getBand(tile.getRowPositions());
   Expr sum = select(band.begin < band.end, tile.load(pass.dqSums, dim), 0);
-  KeySweep sweep(tile, pass);
+  State state = start(sum * (1 / Peaks::kLeastWeight));
   if (op.getKeySums()) {
-    loadRows(/*withQueries=*/true);
-    minusDelta = extractStatistic(b, loadStatistics(), Statistic::MinusDelta);
-    shift = ScoreGradient::getShift(lse);
+    loadRows();
+    setStatistics(extractStatistic(b, loadStatistics(), Statistic::MinusDelta));
   }
   if (op.getSinkTokens() > 0) {
     const Sequence &sequence = tile.sequence;
@@ -146,33 +149,22 @@ void QueryProgram::buildRest() {
         tile.geometry.getSinkTokens(sequence.qStart + sequence.qLen - 1);
     Expr rowEnds = tile.geometry.getSinkTokens(tile.getRowPositions()).end;
     int64_t keyTile = tile.schedule.keyTile;
-    auto step = [&](Expr index, ArrayRef<Value> sum) -> KeySweep::State {
+    auto step = [&](Expr index, ArrayRef<Value> state) {
       Expr begin = seen.begin + index * keyTile;
-      return {addShare(sweep,
-                       {.runs = {{begin, keyTile, seen}},
-                        .visible = {{pass.getI32(0), rowEnds - begin}}},
-                       sum.front())};
+      return addShare(state, {.runs = {{begin, keyTile, seen}},
+                              .visible = {{pass.getI32(0), rowEnds - begin}}});
     };
-    sum = {b, buildSteps(b, countTiles(seen.end - seen.begin, keyTile),
-                         sum.get(), step)
-                  .front()};
+    state =
+        buildSteps(b, countTiles(seen.end - seen.begin, keyTile), state, step);
   }
-  finish(sweep, sum);
-}
-
-void swa::buildStatistics(const Backward &pass, const Schedule &schedule) {
-  buildQueryGrid(pass.b, pass.op, getStatisticsSchedule(pass.op, schedule),
-                 [&](const QueryTile &tile) {
-                   QueryProgram(pass, tile).buildStatistics();
-                 });
+  store({b, addAnchors(state)[Sum]});
 }
 
 void swa::buildQueryGradients(const Backward &pass, const Schedule &schedule) {
-  auto sweep = [&](const QueryTile &tile) {
-    QueryProgram(pass, tile).buildSweep(!makesStatisticsApart(pass.op));
-  };
-  buildQueryGrid(pass.b, pass.op, schedule, sweep,
-                 {.counter = pass.op.getCounter()});
+  buildQueryGrid(
+      pass.b, pass.op, schedule,
+      [&](const QueryTile &tile) { QueryProgram(pass, tile).buildSweep(); },
+      {.counter = pass.op.getCounter()});
 }
 
 void swa::buildQuerySums(const Backward &pass, const Schedule &schedule) {

@@ -5,18 +5,8 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-namespace {
-/// The tiles of queries that a member visits.
-struct Tiles {
-  /// How many, and the position of the lowest one.
-  Expr count, begin;
-  /// They are visited downwards, leaving this many of the top for the end.
-  Expr deferred;
-};
-} // namespace
-
-static Tiles getTiles(const KeySet &set, const Schedule &schedule, Expr first,
-                      Expr member) {
+QueryTiles swa::getBandTiles(const KeySet &set, const Schedule &schedule,
+                             Expr first, Expr member) {
   // A team loads all queries that one of its keys has. Staggered, each member
   // loads its own, which start as much later as its keys do.
   int64_t positions = schedule.queryTile / schedule.heads;
@@ -41,7 +31,7 @@ static Tiles getTiles(const KeySet &set, const Schedule &schedule, Expr first,
   // last query. With one, each starts elsewhere in its own, and wraps around.
   Expr skipped = schedule.stagger ? member * schedule.keyTile : 0;
   return {count, reach.begin + skipped,
-          set.kind == KeyKind::Band && set.geometry.mask.window
+          set.geometry.mask.window
               ? (first + skipped) / positions % max(count, 1)
               : set.pass.getI32(0)};
 }
@@ -49,13 +39,11 @@ static Tiles getTiles(const KeySet &set, const Schedule &schedule, Expr first,
 SmallVector<Value> swa::sweepQueries(const KeySet &set,
                                      const Schedule &schedule,
                                      const KeyStep &keys, Expr first,
-                                     Expr member, ValueRange sums,
+                                     const QueryTiles &tiles, ValueRange sums,
                                      QueryStep step) {
   ImplicitLocOpBuilder &b = set.pass.b;
   int64_t positions = schedule.queryTile / schedule.heads;
   int64_t slabs = set.pass.op.getGroup() / schedule.heads;
-  Expr ownFirst = first + member * schedule.keyTile;
-  Tiles tiles = getTiles(set, schedule, first, member);
   auto [skipped, stride] = set.part.value_or(KeySet::Part{0, 1});
   return buildSteps(
       b, (tiles.count * slabs + stride - 1 - skipped) / stride, sums,
@@ -69,8 +57,8 @@ SmallVector<Value> swa::sweepQueries(const KeySet &set,
           return step(queries, sums);
         // A member passes over the queries that only the others' keys have.
         Expr isOwn =
-            (set.getReaders(ownFirst).begin < position + positions) &
-            (position < set.getReaders(ownFirst + (schedule.keyTile - 1)).end);
+            (set.getReaders(first).begin < position + positions) &
+            (position < set.getReaders(first + (schedule.keyTile - 1)).end);
         return amend(b, isOwn, sums, [&] { return step(queries, sums); });
       });
 }
@@ -78,7 +66,7 @@ SmallVector<Value> swa::sweepQueries(const KeySet &set,
 SmallVector<Value> swa::clearUnseen(const KeySet &set, Expr first,
                                     ValueRange sums) {
   ImplicitLocOpBuilder &b = set.pass.b;
-  int64_t rows = cast<ShapedType>(sums.front().getType()).getDimSize(0);
+  int64_t rows = countRows(sums.front());
   // The keys that are seen are one run, so its ends tell whether all are.
   Expr hasUnseen = (set.isSeen(first) & set.isSeen(first + (rows - 1))) ^ 1;
   return amend(b, hasUnseen, sums, [&] {
@@ -90,19 +78,19 @@ SmallVector<Value> swa::clearUnseen(const KeySet &set, Expr first,
 
 SmallVector<Value> swa::sumKeyGradients(const KeySet &set,
                                         const Schedule &schedule, Expr first,
-                                        Expr member, KeyGradients wanted) {
+                                        const QueryTiles &tiles,
+                                        KeyGradients wanted) {
   const Backward &pass = set.pass;
   int64_t height = schedule.keyTile;
-  Expr ownFirst = first + member * height;
   bool isAnchor = set.kind == KeyKind::Anchors;
-  RowBox box = set.getKeyBox(ownFirst, height);
+  RowBox box = set.getKeyBox(first, height);
   Value k = (isAnchor ? pass.kAnchor : pass.k)
                 .load(pass.b, box, height, getColumns(pass.op, DK));
   Value v;
   if (llvm::is_contained(wanted, DK))
     v = (isAnchor ? pass.vAnchor : pass.v)
             .load(pass.b, box, height, getColumns(pass.op, DV));
-  KeyStep keys(set, schedule, ownFirst, k, v, /*sumsRows=*/false);
+  KeyStep keys(set, schedule, first, k, v, /*sumsRows=*/false);
 
   auto step = [&](const KeyStep::Queries &queries, ArrayRef<Value> sums) {
     SmallVector<Value> next;
@@ -114,8 +102,8 @@ SmallVector<Value> swa::sumKeyGradients(const KeySet &set,
   SmallVector<Value> sums = llvm::map_to_vector(wanted, [&](KeyGradient which) {
     return getEmptySum(pass, schedule, which);
   });
-  sums = sweepQueries(set, schedule, keys, first, member, sums, step);
+  sums = sweepQueries(set, schedule, keys, first, tiles, sums, step);
   for (auto [which, sum] : llvm::zip_equal(wanted, sums))
     sum = keys.scale(which, sum);
-  return clearUnseen(set, ownFirst, sums);
+  return clearUnseen(set, first, sums);
 }

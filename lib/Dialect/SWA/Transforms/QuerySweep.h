@@ -10,11 +10,24 @@ namespace mlir::swa {
 using QueryStep =
     function_ref<SmallVector<Value>(const KeyStep::Queries &, ArrayRef<Value>)>;
 
-/// Passes `sums` through a `step` for each tile of queries of `keys`, which are
-/// those of `member` of the team whose keys start at `first`.
+/// The tiles of queries that a member visits.
+struct QueryTiles {
+  /// How many, and the position of the lowest one.
+  Expr count, begin;
+  /// They are visited downwards, leaving this many of the top for the end.
+  Expr deferred;
+};
+
+/// Those of `member` of the team whose keys of the band start at `first`.
+QueryTiles getBandTiles(const KeySet &set, const Schedule &schedule, Expr first,
+                        Expr member);
+
+/// Passes `sums` through a `step` for each of `tiles`. The member's `keys`
+/// start at `first`.
 SmallVector<Value> sweepQueries(const KeySet &set, const Schedule &schedule,
-                                const KeyStep &keys, Expr first, Expr member,
-                                ValueRange sums, QueryStep step);
+                                const KeyStep &keys, Expr first,
+                                const QueryTiles &tiles, ValueRange sums,
+                                QueryStep step);
 
 /// `sums` of the keys from `first` on, with zeros for those that nobody sees.
 SmallVector<Value> clearUnseen(const KeySet &set, Expr first, ValueRange sums);
@@ -22,7 +35,7 @@ SmallVector<Value> clearUnseen(const KeySet &set, Expr first, ValueRange sums);
 /// Loads such a member's keys and sweeps their queries. Returns one f32 tile
 /// for each of `wanted`.
 SmallVector<Value> sumKeyGradients(const KeySet &set, const Schedule &schedule,
-                                   Expr first, Expr member,
+                                   Expr first, const QueryTiles &tiles,
                                    KeyGradients wanted);
 
 /// Builds a sweep in which two members share the keys from `first` on, and

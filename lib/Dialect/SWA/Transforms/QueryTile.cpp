@@ -2,6 +2,8 @@
 
 #include "QueryTile.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace mlir::swa;
 
@@ -18,7 +20,7 @@ QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
       kvHead(qHead / op.getGroup()),
       column(point.lane % countColumnTiles(op, schedule) * schedule.valueTile),
       keyColumns(trimColumns(op, schedule.valueTile)
-                     .value_or(padKeyColumns(op, schedule.inPlace))),
+                     .value_or(padKeyColumns(op, schedule))),
       valueColumns(
           trimColumns(op, schedule.valueTile).value_or(schedule.valueTile)),
       geometry{buildHeadMask(b, op, kvHead), sequence.keys},
@@ -38,12 +40,18 @@ Expr QueryTile::getRowPositions() const {
   return sequence.qStart + ownFirstQuery + getRowOffsets();
 }
 
-Expr QueryTile::loadSinkLogits() const {
+Expr swa::loadSinkLogits(ImplicitLocOpBuilder &b, AttentionOpInterface op,
+                         const RowBox &box, int64_t rows) {
   Value list = op.getSinkLogits();
-  Type element = cast<ShapedType>(list.getType()).getElementType();
-  return Expr(b, GatherOp::create(b, getType(1, element), list,
-                                  qHead + row % schedule.heads))
+  auto type = RankedTensorType::get({rows, 1}, b.getI32Type());
+  Value heads = box.head + Expr(b, RowIndexOp::create(b, type)) % box.heads;
+  return Expr(b, GatherOp::create(b, type.clone(getElementTypeOrSelf(list)),
+                                  list, heads))
       .to(b.getF32Type());
+}
+
+Expr QueryTile::loadSinkLogits() const {
+  return swa::loadSinkLogits(b, op, getBox(), schedule.queryTile);
 }
 
 RowBox QueryTile::getBox() const {

@@ -31,6 +31,8 @@ public:
   Expr getRowPositions() const;
   Expr loadSinkLogits() const;
 
+  /// Where the member's rows lie.
+  RowBox getBox() const;
   /// The first `columns` of the member's rows. Those past a packed sequence's
   /// own hold the next one's.
   Expr load(const RowArray &array, int64_t columns) const;
@@ -59,11 +61,13 @@ public:
   std::optional<Interval<Expr>> storedQueries;
 
 private:
-  RowBox getBox() const;
-
   /// Each row's number.
   Expr row;
 };
+
+/// The sink logit, in f32, of each of the `rows` of a tile of `box`.
+Expr loadSinkLogits(ImplicitLocOpBuilder &b, AttentionOpInterface op,
+                    const RowBox &box, int64_t rows);
 
 /// Checks that `schedule` can pack the heads of `op`.
 LogicalResult checkPacking(AttentionOpInterface op, const Schedule &schedule);

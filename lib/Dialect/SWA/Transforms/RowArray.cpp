@@ -74,6 +74,18 @@ Expr RowArray::load(ImplicitLocOpBuilder &b, const RowBox &box, int64_t rows,
   return {b, access<LoadOp>(b, type, box, columns)};
 }
 
+Expr RowArray::gather(ImplicitLocOpBuilder &b, Expr sequence, Expr positions,
+                      Expr head, int64_t columns) const {
+  auto rows = cast<ShapedType>(positions.getType());
+  ShapedType tile = rows.clone({rows.getDimSize(0), columns});
+  Expr column(b, ColumnIndexOp::create(b, tile));
+  int64_t width = cast<MemRefType>(view.getType()).getShape().back();
+  SmallVector<Value> indices(getPositionDim(), sequence);
+  indices.append(
+      {positions, head, width < columns ? min(column, width - 1) : column});
+  return {b, GatherOp::create(b, tile.clone(getElementType()), view, indices)};
+}
+
 void RowArray::store(ImplicitLocOpBuilder &b, const RowBox &box,
                      Value tile) const {
   access<StoreOp>(b, tile, box, cast<ShapedType>(tile.getType()).getDimSize(1));

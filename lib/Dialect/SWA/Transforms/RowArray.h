@@ -48,6 +48,10 @@ public:
 
   Expr load(ImplicitLocOpBuilder &b, const RowBox &box, int64_t rows,
             int64_t columns) const;
+  /// For each row, the one at its own position. Columns past the array's hold
+  /// anything.
+  Expr gather(ImplicitLocOpBuilder &b, Expr sequence, Expr positions, Expr head,
+              int64_t columns) const;
   void store(ImplicitLocOpBuilder &b, const RowBox &box, Value tile) const;
   void accumulate(ImplicitLocOpBuilder &b, const RowBox &box, Value tile,
                   const Turn &turn) const;

@@ -23,9 +23,8 @@ RunningAttention::RunningAttention(const QueryTile &tile, const Views &views)
 }
 
 State RunningAttention::getEmptyState() const {
-  // Eight partial sums per row need no exchange between threads.
-  return {tile.splat(1, -std::numeric_limits<double>::infinity()),
-          tile.splat(8, 0), nullptr};
+  return {tile.splat(1, kMinusInfinity), tile.splat(kThreadColumns, 0),
+          nullptr};
 }
 
 State RunningAttention::step(ArrayRef<Value> state, Value keys,
@@ -78,9 +77,7 @@ void RunningAttention::finish(ArrayRef<Value> state, Value sinkLogits) const {
 SmallVector<Expr> RunningAttention::getSegment(ArrayRef<Value> state) const {
   // In one number, a large maximum would leave no digits for the sum.
   Expr shift = Expr(b, state[Max]) * (softmaxScale * std::numbers::log2e);
-  return {shift,
-          {b, ReduceOp::create(b, shift.getType(), Combiner::Add, state[Sum])},
-          {b, state[Out]}};
+  return {shift, reduce(b, Combiner::Add, state[Sum]), {b, state[Out]}};
 }
 
 void RunningAttention::storeSegment(ArrayRef<Expr> segment, Value partials,

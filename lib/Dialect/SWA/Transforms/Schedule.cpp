@@ -79,16 +79,25 @@ Schedule swa::chooseForCPU(AttentionOpInterface op) {
   return schedule;
 }
 
+int64_t swa::padKeyColumns(AttentionOpInterface op, const Schedule &schedule) {
+  int64_t size = op.getDim();
+  // Runs keep up with each other only if they copy few panels.
+  if (schedule.runs && isa<DecodeOp>(*op))
+    return size > kPanelColumns ? roundUpToPanels(size) : padHeadSize(size);
+  // A head that takes several sweeps leaves in place only through whole panels.
+  if (!schedule.inPlace || !isa<AttentionOp>(*op) || size <= kMaxSumColumns)
+    return padHeadSize(size);
+  return getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 16
+             ? fitToPanels(size)
+             : roundUpToPanels(size);
+}
+
 std::optional<int64_t> swa::trimColumns(AttentionOpInterface op,
                                         int64_t valueTile) {
   int64_t size = op.getDim();
   if (!isa<AttentionOp>(*op) || size != op.getVDim() ||
       getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() != 16 ||
-      valueTile != countTiles(size, 64) * 64)
+      valueTile != roundUpToPanels(size) || fitToPanels(size) == valueTile)
     return std::nullopt;
-  for (int64_t columns = countTiles(size, 16) * 16; columns < valueTile;
-       columns += 16)
-    if (countBufferColumns(columns) == valueTile)
-      return columns;
-  return std::nullopt;
+  return fitToPanels(size);
 }

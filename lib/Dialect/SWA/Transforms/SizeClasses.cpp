@@ -5,29 +5,47 @@
 using namespace mlir;
 using namespace mlir::swa;
 
+static constexpr int kMostSmallTiles = 512;
+
+/// The most queries that have no more than `rows`, if `queries` are so few.
+static std::optional<int64_t> roundToOneClass(int64_t queries, int64_t qHeads,
+                                              int64_t rows) {
+  if (queries * qHeads > rows)
+    return std::nullopt;
+  return max(rows / max(qHeads, 1), 1);
+}
+
 std::optional<int64_t>
 swa::roundExpectedQueries(int64_t queries, int64_t qHeads, bool isUneven) {
   // Classes end where the query tiles fill half, one, two, three or four
   // warpgroups on each of an H100's multiprocessors, less a few for ragged
   // ends. Uneven tiles do better in two rounds than in teams of three.
-  for (int64_t tiles : {64, 128, 256, isUneven ? 512 : 384, 512})
-    if (queries * qHeads <= tiles * kWarpgroupRows)
-      return max(tiles * kWarpgroupRows / qHeads, 1);
+  for (int64_t tiles :
+       {64, 128, 256, isUneven ? kMostSmallTiles : 384, kMostSmallTiles})
+    if (auto rounded = roundToOneClass(queries, qHeads, tiles * kWarpgroupRows))
+      return rounded;
   return std::nullopt;
 }
 
 std::optional<int64_t> swa::roundDecodedQueries(int64_t queries,
                                                 int64_t qHeads) {
   constexpr int64_t kFewRows = 1023;
-  if (queries * qHeads > kFewRows)
-    return std::nullopt;
-  return max(kFewRows / max(qHeads, 1), 1);
+  return roundToOneClass(queries, qHeads, kFewRows);
+}
+
+std::optional<int64_t> swa::roundBackwardQueries(int64_t queries,
+                                                 int64_t qHeads) {
+  return roundToOneClass(queries, qHeads, kMostSmallTiles * kWarpgroupRows);
 }
 
 bool swa::isSmall(AttentionOpInterface op) {
-  if (!op.getExpectedQueries())
+  std::optional<uint64_t> expected = op.getExpectedQueries();
+  if (auto q = cast<ShapedType>(op.getQ().getType());
+      !expected && isa<AttentionBackwardOp>(*op) && q.hasStaticShape())
+    expected = q.getNumElements() / op.getQHeads() / op.getDim();
+  if (!expected)
     return false;
-  int64_t queries = std::min<int64_t>(*op.getExpectedQueries(), kMaxPosition);
+  int64_t queries = std::min<int64_t>(*expected, kMaxPosition);
   return isa<DecodeOp>(*op)
              ? roundDecodedQueries(queries, op.getQHeads()).has_value()
              : roundExpectedQueries(queries, op.getQHeads(), /*isUneven=*/false)

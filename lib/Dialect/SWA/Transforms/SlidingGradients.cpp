@@ -13,6 +13,9 @@
 // A point of the grid takes a run of blocks. It starts `team - 1` blocks early,
 // for the first shares of the tiles that it completes.
 //
+// The members take turns at `dq`. While one waits for the others' `ds`, it
+// makes the statistics of the next step, so that `d_out` is read only once.
+//
 //===----------------------------------------------------------------------===//
 
 #include "KeyStep.h"
@@ -33,8 +36,21 @@ public:
   void build(Expr run, Expr runs);
 
 private:
-  /// Adds `block` to `sums`, and stores what is complete if the run `isOwner`.
-  SmallVector<Value> buildBlock(Expr block, Expr isOwner, ArrayRef<Value> sums);
+  /// What passes from step to step beside `dk` and `dv`: the next step's
+  /// `d_out`, the stack with its statistics, and the member that made those.
+  enum : uint8_t { DOut = 2, Statistics, Maker };
+  using State = SmallVector<Value>;
+
+  /// Adds `block` to `state`, and stores what is complete if the run `isOwner`.
+  State buildBlock(Expr block, Expr isOwner, ArrayRef<Value> state);
+  /// The arrays of a step that its statistics are made of.
+  struct Upcoming {
+    RowStatistics rows;
+    Expr dOut, out;
+  };
+  Upcoming load(Expr position, Expr slab) const;
+  /// The state before such a step.
+  State prepare(const Upcoming &next, Expr maker, Value dk, Value dv) const;
   /// The first key that `holder` has in `block`.
   Expr getFirstKey(Expr block, Expr holder) const;
   /// The member that holds `tile`, which may be negative.
@@ -71,8 +87,25 @@ Value SlidingProgram::loadTeam(const RowArray &array, Expr block,
       parts);
 }
 
-SmallVector<Value> SlidingProgram::buildBlock(Expr block, Expr isOwner,
-                                              ArrayRef<Value> sums) {
+SlidingProgram::Upcoming SlidingProgram::load(Expr position, Expr slab) const {
+  RowBox box = set.getQueryBox(schedule, position, slab);
+  int64_t rows = schedule.queryTile, columns = getColumns(op, DV);
+  return {RowStatistics(pass, box, rows), pass.dOut.load(b, box, rows, columns),
+          pass.out.load(b, box, rows, columns)};
+}
+
+SlidingProgram::State SlidingProgram::prepare(const Upcoming &next, Expr maker,
+                                              Value dk, Value dv) const {
+  Value none = pass.getZeros(schedule.queryTile, AttentionBackwardOp::kRowStats)
+                   .to(b.getBF16Type());
+  State own = amend(b, equal(member, maker), none, [&]() -> State {
+    return {next.rows.make(next.dOut, next.out)};
+  });
+  return {dk, dv, next.dOut, stackTiles(b, schedule.team, own.front()), maker};
+}
+
+SlidingProgram::State SlidingProgram::buildBlock(Expr block, Expr isOwner,
+                                                 ArrayRef<Value> state) {
   Value k = loadTeam(pass.k, block, getColumns(op, DK));
   Value v = loadTeam(pass.v, block, getColumns(op, DV));
   KeyStep keys(set, schedule, getFirstKey(block, member),
@@ -91,26 +124,40 @@ SmallVector<Value> SlidingProgram::buildBlock(Expr block, Expr isOwner,
   // Without queries no key is seen, and any may be NaN.
   tiles.end = select(0 < set.sequence.qLen, tiles.end, tiles.begin);
 
-  auto step = [&](Expr index, ArrayRef<Value> sums) {
+  auto step = [&](Expr index, ArrayRef<Value> state) {
     Expr position = start + (tiles.begin + index / slabs) * positions;
-    KeyStep::Queries queries = keys.load(position, index % slabs);
+    Expr slab = index % slabs, isLast = equal(slab, slabs - 1);
+    RowBox box = set.getQueryBox(schedule, position, slab);
+    KeyStep::Queries queries{
+        position,
+        takeRows(b, state[Statistics], {b, state[Maker]}, schedule.queryTile),
+        pass.q.load(b, box, schedule.queryTile, getColumns(op, DK)),
+        {b, state[DOut]}};
+    // With `index + 1` made here, the step's last branch would join at the
+    // loop's head, and ptxas would take the whole loop for divergent.
+    Upcoming upcoming = load(select(isLast, position + positions, position),
+                             select(isLast, 0, slab + 1));
+    // The turns start with a member that has no `dk` to store.
+    Expr holder = getHolder(block - index);
+    box.within = {pass.getI32(0), select(isOwner, set.sequence.qLen, 0)};
+
     KeyStep::Factors factors = keys.weigh(queries);
-    Value dv = keys.add(DV, factors, queries, sums[DV]);
-    Value dk = keys.add(DK, factors, queries, sums[DK]);
-    Expr ds = stackTiles(b, schedule, factors.ds);
-    // The members take turns at `dq`, starting with one that has no `dk` to
-    // store.
-    buildGuarded(b, equal(member, getHolder(block - index)), [&] {
-      RowBox box = set.getQueryBox(schedule, position, index % slabs);
-      box.within = {pass.getI32(0), select(isOwner, set.sequence.qLen, 0)};
+    Value dv = keys.add(DV, factors, queries, state[DV]);
+    Value dk = keys.add(DK, factors, queries, state[DK]);
+    Expr ds = stackTiles(b, schedule.team, factors.ds);
+    if (op.getSinkLogits())
+      buildGuarded(b, equal(member, holder),
+                   [&] { pass.rowStats.store(b, box, queries.stats); });
+    Expr maker = getHolder(block - index - 1);
+    State next = prepare(upcoming, maker, dk, dv);
+    buildGuarded(b, equal(member, holder), [&] {
       pass.dq.store(b, box,
                     keys.scale(DK, multiplyKeys(pass, ds, k))
                         .to(pass.q.getElementType()));
     });
-    return SmallVector<Value>{dk, dv};
+    return next;
   };
-  SmallVector<Value> next =
-      buildSteps(b, (tiles.end - tiles.begin) * slabs, sums, step);
+  State next = buildSteps(b, (tiles.end - tiles.begin) * slabs, state, step);
 
   Expr oldest = block - (schedule.team - 1), holder = getHolder(oldest);
   buildGuarded(b, isOwner & (0 <= oldest), [&] {
@@ -119,10 +166,13 @@ SmallVector<Value> SlidingProgram::buildBlock(Expr block, Expr isOwner,
         set.store(which, oldest * height, keys.scale(which, next[which]));
     });
   });
-  return amend(b, equal(member, holder), next, [&] {
-    return SmallVector{getEmptySum(pass, schedule, DK),
-                       getEmptySum(pass, schedule, DV)};
-  });
+  llvm::copy(amend(b, equal(member, holder), {next[DK], next[DV]},
+                   [&]() -> State {
+                     return {getEmptySum(pass, schedule, DK),
+                             getEmptySum(pass, schedule, DV)};
+                   }),
+             next.begin());
+  return next;
 }
 
 void SlidingProgram::build(Expr run, Expr runs) {
@@ -133,10 +183,15 @@ void SlidingProgram::build(Expr run, Expr runs) {
   Expr length = (all.end - all.begin + runs - 1) / runs;
   Expr begin = all.begin + run * length, end = min(begin + length, all.end);
   Expr from = max(begin - early, all.begin);
+  int64_t positions = schedule.queryTile / schedule.heads;
+  Expr firstTile = floorDiv(set.positions.begin + lookahead, positions);
+  Upcoming first = load(max(from * height, firstTile * positions) - lookahead,
+                        pass.getI32(0));
   buildSteps(b, select(begin < end, end - from, 0),
-             {getEmptySum(pass, schedule, DK), getEmptySum(pass, schedule, DV)},
-             [&](Expr index, ArrayRef<Value> sums) {
-               return buildBlock(from + index, begin <= from + index, sums);
+             prepare(first, pass.getI32(0), getEmptySum(pass, schedule, DK),
+                     getEmptySum(pass, schedule, DV)),
+             [&](Expr index, ArrayRef<Value> state) {
+               return buildBlock(from + index, begin <= from + index, state);
              });
 }
 

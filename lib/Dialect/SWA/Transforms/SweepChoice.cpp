@@ -64,7 +64,7 @@ LogicalResult swa::checkSweeps(AttentionBackwardOp op, Sweeps sweeps,
 
 Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
                              const Chip &chip) {
-  constexpr int64_t kSpareBytes = 3072, kMaxStages = 8;
+  constexpr int64_t kSpareBytes = 3072, kMaxStages = 9;
   int64_t dim = padHeadSize(op.getDim()), vDim = padHeadSize(op.getVDim());
   bool isSliding = sweeps == Sweeps::Sliding,
        isPaired = sweeps == Sweeps::Paired;
@@ -85,6 +85,7 @@ Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
   // Shared memory holds the keys and values, the members' exchange, and the
   // tiles that leave by themselves. The rest is for queries.
   int64_t rowBytes = 2 * (dim + vDim), teamKeys = s.team * kRows;
+  int64_t statsBytes = 2 * AttentionBackwardOp::kRowStats;
   int64_t heldBytes = s.queryStages * (isPaired ? kRows : teamKeys) * rowBytes +
                       teamKeys * 2 * s.queryTile;
   // If the keys are the values, they come as one tile that both members read,
@@ -93,17 +94,19 @@ Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
   int64_t leavingBytes = isSliding  ? kRows * (rowBytes + 2 * dim)
                          : isPaired ? (isTied ? kRows * 2 * dim : 0)
                                     : 2 * s.queryTile * 4 * dim;
+  // A sliding team exchanges its statistics too, and stores some.
+  if (isSliding)
+    heldBytes += (teamKeys + kRows) * statsBytes;
   int64_t room = chip.sharedBytes - kSpareBytes - heldBytes - leavingBytes;
   int64_t stageBytes = s.queryTile * ((dim == vDim ? 2 * dim : rowBytes) +
-                                      2 * AttentionBackwardOp::kRowStats);
+                                      (isSliding ? 0 : statsBytes));
   s.stages = std::clamp<int64_t>(room / stageBytes, 1, kMaxStages);
   s.pin(op.getKeyScheduleAttr());
   return s;
 }
 
-Sweeps swa::chooseSweeps(AttentionBackwardOp op, const Chip &chip) {
-  if (op.getSweeps() || op.getKeyScheduleAttr())
-    return op.getSweeps().value_or(Sweeps::Two);
+/// The fastest sweeps for many rows.
+static Sweeps findFastest(AttentionBackwardOp op, const Chip &chip) {
   auto allows = [&](Sweeps sweeps) {
     return findLack(op, sweeps, getKeySchedule(op, sweeps, chip)).empty();
   };
@@ -119,4 +122,16 @@ Sweeps swa::chooseSweeps(AttentionBackwardOp op, const Chip &chip) {
   if (dim == kRows && allows(Sweeps::Sliding))
     return Sweeps::Sliding;
   return allows(Sweeps::Ordered) ? Sweeps::Ordered : Sweeps::Two;
+}
+
+bool swa::dependsOnSize(AttentionBackwardOp op, const Chip &chip) {
+  return chip.isHopper() && findFastest(op, chip) == Sweeps::Sliding;
+}
+
+Sweeps swa::chooseSweeps(AttentionBackwardOp op, const Chip &chip) {
+  if (op.getSweeps() || op.getKeyScheduleAttr())
+    return op.getSweeps().value_or(Sweeps::Two);
+  // Only a sweep for `dq` finds the peaks, and few rows may all have one.
+  return isSmall(op) && dependsOnSize(op, chip) ? Sweeps::Two
+                                                : findFastest(op, chip);
 }

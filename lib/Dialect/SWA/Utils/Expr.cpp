@@ -48,6 +48,10 @@ Expr Expr::to(Type element) const {
     return *this;
   if (from.isIndex() || element.isIndex())
     return {*builder, builder->createOrFold<arith::IndexCastOp>(type, get())};
+  if (isa<FloatType>(from) && !isa<FloatType>(element))
+    return {*builder, builder->createOrFold<arith::FPToSIOp>(type, get())};
+  if (!isa<FloatType>(from) && isa<FloatType>(element))
+    return {*builder, builder->createOrFold<arith::SIToFPOp>(type, get())};
   bool widens = from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth();
   if (isa<FloatType>(element))
     return {*builder,

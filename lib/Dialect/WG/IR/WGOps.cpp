@@ -11,10 +11,8 @@ using namespace mlir::wg;
 #define GET_OP_CLASSES
 #include "swa/Dialect/WG/IR/WGOps.cpp.inc"
 
-/// The limits of a tensor map and of one product.
+/// The limits of a tensor map.
 static constexpr int64_t kMaxBoxSide = 256, kMaxBoxRank = 5;
-static constexpr int64_t kMaxProductColumns = 320;
-
 /// A warp has a lane for each 16 of them.
 static constexpr uint64_t kMaxCopiedRows = 512;
 
@@ -242,10 +240,19 @@ LogicalResult CopyRowsOp::verifyRegions() {
 }
 
 LogicalResult PrefetchOp::verify() {
-  if (getIndices().size() != getBox().size())
-    return emitOpError() << "has " << getIndices().size()
-                         << " indices; expected " << getBox().size();
-  return verifyCopyable(*this, getArray().getType(), getBox());
+  size_t rank = getArray().getType().getRank();
+  if (getIndices().size() != rank || getBox().size() != rank)
+    return emitOpError() << "has " << getIndices().size() << " indices and "
+                         << getBox().size() << " sizes; expected " << rank;
+  constexpr int64_t kMostElements = 256;
+  int64_t elements = 1;
+  for (int64_t size : getBox())
+    elements = size < 1 || size > kMostElements
+                   ? kMostElements + 1
+                   : std::min(elements * size, kMostElements + 1);
+  return elements <= kMostElements
+             ? success()
+             : verifyCopyable(*this, getArray().getType(), getBox());
 }
 
 LogicalResult ConvertOp::verify() {
@@ -321,12 +328,12 @@ LogicalResult MmaOp::verify() {
   if (failed(swa::verifyProduct(*this, lhs, rhs, getTransposed(), sum)))
     return failure();
   if (!isRegisterHeight(lhs.getDimSize(0)) || lhs.getDimSize(1) == 0 ||
-      lhs.getDimSize(1) % 16 != 0 || sum.getDimSize(1) > kMaxProductColumns)
+      lhs.getDimSize(1) % 16 != 0 || sum.getDimSize(1) > swa::kMaxSumColumns)
     return emitOpError() << "multiplies " << lhs << " into " << sum
                          << "; expected " << swa::kWarpgroupRows << " or "
                          << 2 * swa::kWarpgroupRows << " rows, a "
                          << "multiple of 16 terms and at most "
-                         << kMaxProductColumns << " columns";
+                         << swa::kMaxSumColumns << " columns";
   if (!getFuture().hasOneUse() || !isa<AwaitOp>(*getFuture().user_begin()))
     return emitOpError() << "is not awaited exactly once";
   return success();

@@ -94,12 +94,12 @@ func.func @keys_in_registers(%q: !q, %lse: !lse, %stats: !stats) {
 !lse = memref<?x2x?xf32>
 !stats = memref<?x?x2x16xbf16>
 
-// After the statistics, one grid makes all three gradients of a narrow band.
+// One grid makes all three gradients of a narrow band. Each step passes the
+// statistics of the next one on.
 // CHECK-LABEL: func.func @sliding
-// CHECK:       swa.grid
-// CHECK-NOT:     swa.dot
 // CHECK:       swa.grid {{.*}} team %member of 3
-// CHECK:         %[[DS:.+]] = swa.stack
+// CHECK:         %[[DS:.+]] = swa.stack {{.*}} -> tensor<192x64xf16>
+// CHECK:         swa.stack {{.*}} -> tensor<192x16xbf16>
 // CHECK:         scf.if
 // CHECK:           swa.dot %[[DS]] transposed,
 // CHECK:           swa.store

@@ -13,6 +13,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include <cmath>
+#include <limits>
 
 namespace mlir::swa {
 
@@ -22,6 +23,10 @@ inline constexpr int64_t kMaxPosition = int64_t{1} << 28;
 
 /// The largest head size.
 inline constexpr int64_t kMaxHeadSize = 512;
+
+/// The score of a key that a row does not see.
+inline constexpr double kMinusInfinity =
+    -std::numeric_limits<double>::infinity();
 
 /// One dimension of an operand of a whole op.
 struct Extent {

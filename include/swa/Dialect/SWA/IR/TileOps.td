@@ -127,19 +127,32 @@ def SWA_StoreOp : SWA_Op<"store", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
-def SWA_GatherOp : SWA_Op<"gather", [
-    AllShapesMatch<["indices", "tile"]>,
-    AllElementTypesMatch<["array", "tile"]>]> {
-  let summary = "Reads one element of a list for each element of a tile";
-  let description = [{ Every index must lie inside the list. }];
+def SWA_GatherOp : SWA_Op<"gather", [AllElementTypesMatch<["array", "tile"]>]> {
+  let summary = "Reads one element of an array for each element of a tile";
+  let description = [{
+    Each index is a scalar, a tile of one column or a tile of the result's
+    shape, and must lie inside the array. Unlike those of `swa.load`, the
+    indices may depend on other tiles.
+
+    ```mlir
+    func.func @chosen_rows(%from: memref<?x64xf16>, %rows: tensor<64x1xi32>)
+        -> tensor<64x64xf16> {
+      %columns = swa.column_index : tensor<64x64xi32>
+      %tile = swa.gather %from[%rows, %columns] : memref<?x64xf16>,
+          tensor<64x1xi32>, tensor<64x64xi32> -> tensor<64x64xf16>
+      return %tile : tensor<64x64xf16>
+    }
+    ```
+  }];
   let arguments = (ins
-    Arg<StridedMemRefRankOf<[AnyFloat], [1]>, "", [MemRead]>:$array,
-    SWA_I32Tile:$indices);
+    Arg<StridedMemRefOf<[AnyFloat]>, "", [MemRead]>:$array,
+    Variadic<AnyTypeOf<[I32, SWA_I32Tile]>>:$indices);
   let results = (outs SWA_FloatTile:$tile);
   let assemblyFormat = [{
     $array `[` $indices `]` attr-dict `:` type($array) `,` type($indices)
     `->` type($tile)
   }];
+  let hasVerifier = 1;
 }
 
 def SWA_ConcatOp : SWA_Op<"concat", [Pure, SameOperandsAndResultElementType]> {

@@ -27,6 +27,8 @@ FailureOr<BackwardSchedule> chooseBackwardForGPU(AttentionBackwardOp op,
 
 /// The sweeps that `op` pins. If it pins nothing for its keys, the fastest.
 Sweeps chooseSweeps(AttentionBackwardOp op, const Chip &chip);
+/// Whether that choice would heed `expected_queries`.
+bool dependsOnSize(AttentionBackwardOp op, const Chip &chip);
 /// The schedule of the keys for any `sweeps` but `two`.
 Schedule getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
                         const Chip &chip);
@@ -59,8 +61,8 @@ bool sumsApart(AttentionBackwardOp op, const Schedule &keys);
 /// memory on longer steps.
 Schedule getValueSweepSchedule(AttentionBackwardOp op, Schedule keys);
 
-/// The schedule for sink tokens and anchors, which are few: a team of one, in
-/// no more memory than `keys` takes.
+/// The schedule for sink tokens and anchors, in no more memory than `keys`
+/// takes. Its members share their keys.
 Schedule getSharedKeySchedule(AttentionBackwardOp op, Schedule keys);
 
 } // namespace mlir::swa

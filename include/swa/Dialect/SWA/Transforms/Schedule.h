@@ -59,16 +59,9 @@ void vary(std::vector<Schedule> &schedules, T Schedule::*field,
 /// The columns of a tile that holds a head of `size`; the rest are zeros.
 inline int64_t padHeadSize(int64_t size) { return countTiles(size, 32) * 32; }
 
-/// The widest sums that leave a member of Hopper registers for its scores.
-inline constexpr int64_t kMaxValueTile = 320;
-
-/// The columns of the queries and keys of `op`. A head that takes several
-/// sweeps leaves `inPlace` only through whole panels of 64.
-inline int64_t padKeyColumns(AttentionOpInterface op, bool inPlace) {
-  return inPlace && isa<AttentionOp>(*op) && op.getDim() > kMaxValueTile
-             ? countTiles(op.getDim(), 64) * 64
-             : padHeadSize(op.getDim());
-}
+/// The columns of the queries and keys of `op` under `schedule`, unless they
+/// are trimmed.
+int64_t padKeyColumns(AttentionOpInterface op, const Schedule &schedule);
 
 /// The columns of all tiles of `op`, if they can leave out some of the zeros
 /// that fill its heads up to `valueTile`. Their buffers keep that width.
@@ -99,7 +92,11 @@ std::optional<int64_t> roundExpectedQueries(int64_t queries, int64_t qHeads,
 /// `partials` cost less than finding `runs` does.
 std::optional<int64_t> roundDecodedQueries(int64_t queries, int64_t qHeads);
 
-/// Whether `op` expects a size in one of the classes for its kind.
+/// And for the backward pass, whose one class spans all of the forward pass's.
+std::optional<int64_t> roundBackwardQueries(int64_t queries, int64_t qHeads);
+
+/// Whether `op` expects a size in one of the classes for its kind. The backward
+/// pass also goes by static sizes.
 bool isSmall(AttentionOpInterface op);
 
 /// Whether each point of `op` merges its segments itself.

@@ -15,12 +15,34 @@ inline constexpr int64_t kWarpgroupThreads = 128;
 inline constexpr int64_t kWarpgroupRows = 64;
 /// The most columns of one `wgmma`.
 inline constexpr int64_t kWgmmaColumns = 256;
+/// The widest sums that leave a member of Hopper registers for its scores.
+inline constexpr int64_t kMaxSumColumns = 352;
+/// The columns of 16 bits in the widest panel of a buffer.
+inline constexpr int64_t kPanelColumns = 64;
+
+inline int64_t roundUpToPanels(int64_t columns) {
+  return (columns + kPanelColumns - 1) / kPanelColumns * kPanelColumns;
+}
 
 /// The columns of a buffer for so many of 16 bits. Panels of 16 would be slow
 /// to copy, so such rows rather end inside a panel of 64.
 inline int64_t countBufferColumns(int64_t columns) {
-  return columns % 32 == 16 && columns > 16 ? (columns + 63) / 64 * 64
+  return columns % 32 == 16 && columns > 16 ? roundUpToPanels(columns)
                                             : columns;
+}
+
+/// The fewest columns that hold `size`, and whose buffer has the widest panels.
+inline int64_t fitToPanels(int64_t size) {
+  int64_t columns = (size + 15) / 16 * 16;
+  while (countBufferColumns(columns) % kPanelColumns != 0)
+    columns += 16;
+  return columns;
+}
+
+/// Whether `part` columns of a buffer for `whole` can be a buffer themselves.
+inline bool takesWholePanels(int64_t part, int64_t whole) {
+  return part <= whole && part % kPanelColumns == 0 &&
+         countBufferColumns(whole) % kPanelColumns == 0;
 }
 
 /// How many of a tile's `columns` leave through a buffer at once.

@@ -192,7 +192,10 @@ def WG_CopyRowsOp : WG_Op<"copy_rows", [WG_InRole, SingleBlock]> {
 }
 
 def WG_PrefetchOp : WG_Op<"prefetch", [WG_InProducer]> {
-  let summary = "Brings a box that will be copied into the L2 cache";
+  let summary = "Brings a box that will be read into the L2 cache";
+  let description = [{
+    If the copy engine cannot address the box, lanes fetch each element.
+  }];
   let arguments = (ins AnyStridedMemRef:$array, Variadic<I32>:$indices,
                        DenseI64ArrayAttr:$box);
   let assemblyFormat = [{
