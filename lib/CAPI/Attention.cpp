@@ -1,6 +1,6 @@
 //===- Attention.cpp - Attention, compiled on first use -------------------===//
 
-#include "Call.h"
+#include "Scratch.h"
 
 #include "swa/CPU/Threads.h"
 #include "swa/Dialect/SWA/Utils/Segments.h"
@@ -121,12 +121,15 @@ static SwaStatus runAndReport(llvm::Expected<Call> call, void *stream) {
   return report(call ? run(*call, stream) : call.takeError());
 }
 
-static int64_t countBestSegments(llvm::Expected<Call> given) {
-  // The call itself will report what is wrong.
+/// `otherwise` for a call that is wrong, which the call itself will report.
+template <typename Answer>
+static Answer ask(llvm::Expected<Call> given,
+                  Answer (ScratchChoice::*question)() const,
+                  Answer otherwise = {}) {
   std::optional<Call> call = llvm::expectedToOptional(std::move(given));
   std::optional<Target> target =
       call ? llvm::expectedToOptional(call->getTarget()) : std::nullopt;
-  return target ? call->countSegments(*target) : 0;
+  return target ? (ScratchChoice(*call, *target).*question)() : otherwise;
 }
 
 SwaStatus swaAttention(const SwaAttentionOptions *options,
@@ -136,7 +139,21 @@ SwaStatus swaAttention(const SwaAttentionOptions *options,
 
 int64_t swaCountAttentionSegments(const SwaAttentionOptions *options,
                                   const SwaOperand *operands, size_t count) {
-  return countBestSegments(Call::get(*options, {operands, count}));
+  return ask(Call::get(*options, {operands, count}),
+             &ScratchChoice::countSegments);
+}
+
+bool swaTakesCounter(const SwaAttentionOptions *options,
+                     const SwaOperand *operands, size_t count) {
+  return ask(Call::get(*options, {operands, count}),
+             &ScratchChoice::takesCounter);
+}
+
+SwaBackwardScratch swaChooseBackwardScratch(const SwaAttentionOptions *options,
+                                            const SwaOperand *operands,
+                                            size_t count) {
+  return ask(Call::get(*options, {operands, count}),
+             &ScratchChoice::chooseForBackward, {1, 1, false, false});
 }
 
 SwaStatus swaAttentionBackward(const SwaAttentionOptions *options,
@@ -156,8 +173,8 @@ SwaStatus swaDecode(const SwaAttentionOptions *options,
 int64_t swaCountDecodeSegments(const SwaAttentionOptions *options,
                                const SwaOperand *operands, size_t count,
                                bool ring) {
-  return countBestSegments(
-      Call::get(*options, {operands, count}, Function::Decode, ring));
+  return ask(Call::get(*options, {operands, count}, Function::Decode, ring),
+             &ScratchChoice::countSegments);
 }
 
 int64_t swaCountSegments(const SwaAttentionOptions *options, int64_t capacity,

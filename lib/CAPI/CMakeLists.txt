@@ -4,4 +4,5 @@ swa_add_component(SWACAPI
   CallFunction.cpp
   Compile.cpp
   Explain.cpp
-  Roles.cpp)
+  Roles.cpp
+  Scratch.cpp)

@@ -122,6 +122,18 @@ int64_t Call::getLength(SwaRole role) const {
       .sizes[operand->value.rank == 4 ? 3 - getHeadDim(*operand) : 0];
 }
 
+int64_t Call::countHeads(SwaRole role) const {
+  const SwaOperand &operand = *operands[role];
+  return operand.value.rank < 3
+             ? 0
+             : min(operand.value.sizes[getHeadDim(operand)], kMaxPosition);
+}
+
+int64_t Call::getHeadSize(SwaRole role) const {
+  const SwaArgument &value = operands[role]->value;
+  return value.rank < 3 ? 0 : value.sizes[value.rank - 1];
+}
+
 int64_t Call::countSlots() const {
   auto limit = [](int64_t size) {
     return std::clamp<int64_t>(size, 0, kMaxPosition);

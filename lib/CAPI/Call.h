@@ -5,6 +5,7 @@
 
 #include "Roles.h"
 
+#include "swa/Dialect/SWA/IR/SWA.h"
 #include "swa/Dialect/SWA/Utils/MaskGeometry.h"
 #include "swa/Execution/Compile.h"
 #include "swa/Execution/Errors.h"
@@ -47,6 +48,18 @@ inline ElementType getElement(const SwaOperand &operand) {
   return static_cast<ElementType>(operand.element);
 }
 
+inline ArrayRef<int64_t> getEntries(SwaPerHead list) {
+  return {list.entries, list.count};
+}
+
+/// For a size that has not been checked, and whose products must not overflow.
+inline int64_t limitSize(int64_t size) {
+  return std::clamp<int64_t>(size, 1, kMaxPosition);
+}
+
+/// Whether `options` hide no key.
+bool showsAll(const SwaAttentionOptions &options);
+
 /// The least causal mask that shows whatever `options` show to some head.
 HeadMask<int64_t> getWidestMask(const SwaAttentionOptions &options);
 
@@ -78,9 +91,13 @@ public:
   bool isEmpty() const;
   /// The size of the operand's dimension of positions, or 0 if it has none.
   int64_t getLength(SwaRole role) const;
+  /// Likewise of heads, and of a head's columns.
+  int64_t countHeads(SwaRole role) const;
+  int64_t getHeadSize(SwaRole role) const;
 
-  /// The `segments` of the `partials` that would speed attention up, or 0.
-  int64_t countSegments(const Target &target) const;
+  const SwaAttentionOptions &getOptions() const { return options; }
+  Function getFunction() const { return function; }
+  bool isRing() const { return ring; }
 
   /// Where the call runs: on the device of `q`, or as `SWA_TARGET` says.
   llvm::Expected<Target> getTarget() const;

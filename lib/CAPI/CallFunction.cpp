@@ -11,10 +11,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static ArrayRef<int64_t> getEntries(SwaPerHead list) {
-  return {list.entries, list.count};
-}
-
 /// Head counts, head sizes and page sizes shape the code. Batch and lengths do
 /// not, but for a single row to decode, which needs much less arithmetic.
 bool Call::isStatic(const SwaOperand &operand, int dim) const {
@@ -43,24 +39,19 @@ bool Call::isStatic(const SwaOperand &operand, int dim) const {
   llvm_unreachable("unknown form");
 }
 
-/// Sizes are not checked yet, and their products must not overflow.
-static int64_t limit(int64_t size) {
-  return std::clamp<int64_t>(size, 1, kMaxPosition);
-}
-
 std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
   const SwaOperand &q = getFirst();
   if (target.kind == Target::Kind::CPU || q.value.rank < 3)
     return std::nullopt;
   int64_t batch = q.value.rank == 4 ? q.value.sizes[0] : 1;
-  int64_t length = limit(getLength(SwaQ));
-  int64_t queries = limit(limit(batch) * length);
-  int64_t qHeads = limit(q.value.sizes[getHeadDim(q)]);
+  int64_t length = limitSize(getLength(SwaQ));
+  int64_t queries = limitSize(limitSize(batch) * length);
+  int64_t qHeads = limitSize(countHeads(SwaQ));
   // Runs need many sequences, which more rows do not make up for.
   constexpr int64_t kCountedRows = 4;
   if (function == Function::Decode && operands[SwaPartials] &&
       !operands[SwaAncestors])
-    return roundDecodedQueries(limit(batch) * min(length, kCountedRows),
+    return roundDecodedQueries(limitSize(batch) * min(length, kCountedRows),
                                qHeads);
   if (function == Function::Backward)
     return roundBackwardQueries(queries, qHeads);
@@ -69,42 +60,6 @@ std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
   bool isUneven = options.causal && countSlots() < 2 * length &&
                   getBandKeys(getWidestMask(options)) > length / 2;
   return roundExpectedQueries(queries, qHeads, isUneven);
-}
-
-int64_t Call::countSegments(const Target &target) const {
-  const SwaOperand &q = *operands[SwaQ], &k = *operands[SwaK];
-  if (q.value.rank < 3 || k.value.rank < 3 ||
-      operands[SwaV]->value.rank != k.value.rank)
-    return 0;
-  // Only the device knows packed sequences, so they are taken to be alike.
-  const SwaOperand *offsets = operands[SwaCuSeqlensQ];
-  int64_t batch =
-      limit(offsets ? offsets->value.sizes[0] - 1 : q.value.sizes[0]);
-  auto getShare = [&](const SwaOperand &array, int64_t length) {
-    return array.value.rank == 3 ? countTiles(length, batch) : length;
-  };
-  HeadMask<int64_t> mask = getWidestMask(options);
-  int64_t kvHeads = limit(k.value.sizes[getHeadDim(k)]);
-  int64_t units = limit(batch * kvHeads);
-  int64_t rows = getShare(q, limit(getLength(SwaQ)));
-  int64_t group = limit(q.value.sizes[getHeadDim(q)]) / kvHeads;
-  if (function == Function::Decode) {
-    int64_t capacity = ring ? kMaxPosition : min(countSlots(), kMaxPosition);
-    // Only Hopper has registers to spare for merging, and sweeps the keys twice
-    // for wide values.
-    bool isWide = operands[SwaV]->value.sizes[k.value.rank - 1] > 128;
-    return target.chip != "sm_90a" ||
-                   spreadsSegments(mask, capacity, isWide ? 2 * units : units,
-                                   rows * group,
-                                   !isWide && !operands[SwaAncestors])
-               ? mlir::swa::countSegments(mask, capacity, rows)
-               : 0;
-  }
-  if (target.kind == Target::Kind::CPU)
-    return 0;
-  int64_t band = getBandKeys(mask);
-  return countSweepSegments(units, limit(rows * group),
-                            min(band, getShare(k, limit(countSlots()))), band);
 }
 
 void Call::appendKind(const Target &target,
@@ -153,9 +108,12 @@ Type Call::getType(MLIRContext *context, const SwaOperand &operand) const {
                          StridedLayoutAttr::get(context, 0, strides));
 }
 
+/// A bound from here on hides nothing.
+static constexpr int64_t kOpen = INT32_MAX;
+
 /// The mask, with the defaults that the IR leaves to its front ends.
 static MaskAttr getMask(Location loc, const SwaAttentionOptions &options) {
-  constexpr int64_t kNone = MaskAttr::kNone, kOpen = INT32_MAX;
+  constexpr int64_t kNone = MaskAttr::kNone;
   SmallVector<int64_t> window(getEntries(options.window));
   SmallVector<int64_t> lookahead(getEntries(options.lookahead));
   SmallVector<int64_t> sinkTokens(getEntries(options.sinkTokens));
@@ -178,6 +136,15 @@ static MaskAttr getMask(Location loc, const SwaAttentionOptions &options) {
       ArrayRef(window), ArrayRef(lookahead),
       options.hasChunk ? std::optional(options.chunk) : std::nullopt,
       ArrayRef(sinkTokens));
+}
+
+bool mlir::swa::showsAll(const SwaAttentionOptions &options) {
+  auto isOpen = [](SwaPerHead list) {
+    return llvm::all_of(getEntries(list),
+                        [](int64_t bound) { return bound >= kOpen; });
+  };
+  return !options.causal && !options.hasChunk && isOpen(options.window) &&
+         isOpen(options.lookahead);
 }
 
 HeadMask<int64_t> mlir::swa::getWidestMask(const SwaAttentionOptions &options) {

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from swa import _native
-from swa._options import UNBOUNDED, Options, is_integer, is_real, wrong_type
+from swa._options import Options, is_integer, is_real, wrong_type
 
 #: Arrays and scalars by the names of `_native.ROLES`. Absent ones are left out. The first is an
 #: array, on the device of the call.
@@ -25,10 +25,6 @@ _LISTS = dict.fromkeys(POSITIONS + _OFFSETS, "int64") | dict.fromkeys(
 Results = dict[str, tuple[tuple[int, ...], Any]]
 
 _MOST_PLANS = 1024
-#: Fewer rows take an H100 only a few rounds, and under such a window all take about as long.
-_MANY_ROWS, _NARROW_WINDOW = 2**17, 256
-#: A bound from here on hides nothing.
-_OPEN = 2**31 - 1
 
 
 def find_row_dims(options: Options, operands: Operands) -> tuple[int, int]:
@@ -150,39 +146,20 @@ class Backend(abc.ABC):
             results["lse"] = sizes, self.library.float32
         return results
 
-    def _list_scratch(
-        self, entry: _native.Entry, options: Options, operands: Operands, results: Results
+    def list_added(
+        self, entry: _native.Entry, options: Options, operands: Operands, return_lse: bool
     ) -> Results:
-        """Scratch is each call's own, so streams and graphs share none."""
-        scratch: Results = {}
-        is_packed = "cu_seqlens_q" in operands
-        if segments := _native.count_segments(entry, options, self.pack_all(operands, results)):
+        """Results, and scratch. That is each call's own, so streams and graphs share none."""
+        added = self.list_results(options, operands, return_lse)
+        layouts = self.pack_all(operands, added)
+        if segments := _native.count_segments(entry, options, layouts):
             q, v = operands["q"], operands["v"]
             length, heads = find_row_dims(options, operands)
             sizes = (*q.shape[:-3], q.shape[length], segments, q.shape[heads], 8 + v.shape[-1])
-            scratch["partials"] = sizes, self.library.float32
-        # Segments fill one round, unless packing adds points that have no work.
-        if entry == _native.ATTENTION and (
-            is_packed if segments else self.takes_counter(options, operands, _MANY_ROWS)
-        ):
-            scratch["counter"] = (1,), self.library.int32
-        return scratch
-
-    def get_capability(self, array: Any) -> tuple[int, int] | None:
-        """Of the GPU that `array` is on, if any."""
-        return None
-
-    def takes_counter(self, options: Options, operands: Operands, least_rows: int) -> bool:
-        """Whether the work of a call is too uneven for fixed shares, and enough to deal out."""
-        q, widest = operands["q"], max(options.window, default=UNBOUNDED)
-        if math.prod(q.shape[:-1]) < least_rows or self.get_capability(q) is None:
-            return False
-        if any(isinstance(operands.get(n), self.array_type) for n in POSITIONS + _OFFSETS):
-            return True
-        # Equal shares do better fixed, for blocks can then split those of the last round.
-        narrowest = min(options.chunk or UNBOUNDED, UNBOUNDED, *options.window, *options.lookahead)
-        all_see_all = not options.causal and narrowest >= _OPEN
-        return widest > _NARROW_WINDOW and not all_see_all
+            added["partials"] = sizes, self.library.float32
+        if entry == _native.ATTENTION and _native.takes_counter(options, layouts):
+            added["counter"] = (1,), self.library.int32
+        return added
 
     def pack_all(self, operands: Operands, results: Results) -> list[bytes]:
         layouts = [
@@ -200,9 +177,9 @@ class Backend(abc.ABC):
     def _make_plan(
         self, entry: _native.Entry, options: Options, operands: Operands, return_lse: bool | None
     ) -> _Plan:
-        results = {} if return_lse is None else self.list_results(options, operands, return_lse)
-        if return_lse is not None:
-            results |= self._list_scratch(entry, options, operands, results)
+        results = (
+            {} if return_lse is None else self.list_added(entry, options, operands, return_lse)
+        )
         launch = _native.bind(entry, options, self.pack_all(operands, results))
         allocators = [(n, self.get_allocator(operands["q"], *x)) for n, x in results.items()]
         first = next(iter(operands))

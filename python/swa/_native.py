@@ -60,12 +60,21 @@ class _Options(ctypes.Structure):
     )
 
 
+class BackwardScratch(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_int64) for name in ("chunks", "parts")),
+        *((name, ctypes.c_bool) for name in ("dq_sums", "counter")),
+    )
+
+
 # Not resolved: in a build tree this file is a link, and the library is beside the link.
 FOLDER = Path(__file__).parent
 _library = ctypes.CDLL(str(FOLDER / "lib" / "libSWACompiler.so"))
 # The functions that `bind` calls declare no types: converting would double the cost of calling.
 _library.swaCountAttentionSegments.restype = ctypes.c_int64
 _library.swaCountDecodeSegments.restype = ctypes.c_int64
+_library.swaTakesCounter.restype = ctypes.c_bool
+_library.swaChooseBackwardScratch.restype = BackwardScratch
 _library.swaExplainAttention.argtypes = (
     ctypes.c_void_p,
     ctypes.c_char_p,
@@ -169,15 +178,25 @@ def _without_addresses(layouts: list[bytes]) -> bytes:
     return b"".join(bytes(8) + layout for layout in layouts)
 
 
+def _ask(question: str, options: Options, layouts: list[bytes], *more: bool) -> Any:
+    operands = _without_addresses(layouts), ctypes.c_size_t(len(layouts))
+    return getattr(_library, question)(_pack_options(options), *operands, *more)
+
+
 def count_segments(entry: Entry, options: Options, layouts: list[bytes]) -> int:
     """Of the `partials` with which a call of attention or decoding is quickest."""
-    count = (
-        _library.swaCountAttentionSegments
-        if entry == ATTENTION
-        else _library.swaCountDecodeSegments
-    )
-    operands = _without_addresses(layouts), ctypes.c_size_t(len(layouts))
-    return int(count(_pack_options(options), *operands, *entry[1:]))
+    question = "swaCountAttentionSegments" if entry == ATTENTION else "swaCountDecodeSegments"
+    return int(_ask(question, options, layouts, *entry[1:]))
+
+
+def takes_counter(options: Options, layouts: list[bytes]) -> bool:
+    return bool(_ask("swaTakesCounter", options, layouts))
+
+
+def choose_backward_scratch(options: Options, layouts: list[bytes]) -> BackwardScratch:
+    """`layouts` are those of the forward pass."""
+    choice: BackwardScratch = _ask("swaChooseBackwardScratch", options, layouts)
+    return choice
 
 
 def explain(options: Options, layouts: list[bytes], target: str) -> Any:

@@ -22,8 +22,8 @@ from torch.compiler import is_compiling
 from torch.nn import Parameter
 
 from swa import _gradients
-from swa._backend import POSITIONS, SCALES, Backend, Operands
-from swa._native import ATTENTION, HOST, ROLES, pack_layout
+from swa._backend import POSITIONS, SCALES, Backend, Operands, Results
+from swa._native import ATTENTION, BACKWARD, HOST, ROLES, Entry, pack_layout
 from swa._options import Options, is_integer
 from swa._transforms import make_transformable
 
@@ -177,8 +177,13 @@ class _PyTorch(Backend):
             return super().bind_stream(array)
         return functools.partial(torch._C._cuda_getCurrentRawStream, array.get_device())
 
-    def get_capability(self, array: Tensor) -> tuple[int, int] | None:
-        return torch.cuda.get_device_capability(array.device) if array.is_cuda else None
+    def list_added(
+        self, entry: Entry, options: Options, operands: Operands, return_lse: bool
+    ) -> Results:
+        if entry != BACKWARD:
+            return super().list_added(entry, options, operands, return_lse)
+        scratch = _gradients.list_scratch(self, options, operands)
+        return _gradients.list_gradients(operands) | scratch
 
     def is_integer(self, value: object) -> bool:
         return is_integer(value) or isinstance(value, torch.SymInt)
@@ -344,7 +349,8 @@ def _run_backward(*arguments: Any) -> list[Tensor]:
 
 
 def _infer_backward(*arguments: Any) -> list[Tensor]:
-    return list(_gradients.allocate(BACKEND, _unflatten(arguments[4:])[1]).values())
+    operands = _unflatten(arguments[4:])[1]
+    return [BACKEND.empty(operands["q"], *x) for x in _gradients.list_gradients(operands).values()]
 
 
 def _save(ctx: Any, options: Options, operands: Operands) -> None:

@@ -9,8 +9,7 @@ from torch.utils.checkpoint import checkpoint
 import swa
 import swa.compat
 import swa.pytorch
-from swa._options import read_options
-from swa._sweeps import choose_ordered_parts, choose_parts
+from swa._native import BackwardScratch
 
 
 def differentiate(function, inputs):
@@ -36,6 +35,13 @@ def assert_right_gradients(ours, plain, inputs):
         assert (found.shape, found.dtype, found.device) == (x.shape, x.dtype, x.device)
         unit = max(torch.finfo(dtype).eps, 1e-5) * right.abs().max()
         assert (found.cpu() - right).abs().max() <= 3 * (rounded - right).abs().max() + unit
+
+
+def force_scratch(monkeypatch, parts=1, dq_sums=False, counter=False):
+    choice = BackwardScratch(2, parts, dq_sums, counter)
+    monkeypatch.setattr("swa._native.choose_backward_scratch", lambda *_: choice)
+    monkeypatch.setattr("swa._native.takes_counter", lambda *_: counter)
+    monkeypatch.setattr(swa.pytorch.BACKEND, "_plans", {})
 
 
 def assert_same(results, expected):
@@ -115,8 +121,7 @@ def test_one_sweep_changes_only_the_rounding(target, parts, request, monkeypatch
         return [swa.attention(*x, window=200, sink_tokens=3, layout="bhsd")]
 
     two = differentiate(ours, inputs)
-    monkeypatch.setattr("swa._sweeps.takes_one", lambda *_: True)
-    monkeypatch.setattr("swa._sweeps.count_parts", lambda *_: parts)
+    force_scratch(monkeypatch, parts, dq_sums=True)
     one = differentiate(ours, inputs)
     torch.testing.assert_close(one, two, rtol=0, atol=2e-3)
     if target == "sim":
@@ -136,35 +141,13 @@ def test_work_is_dealt_out_and_split_in_parts(any_device, layout, monkeypatch):
         options["layout"] = layout
 
     def run(parts, takes_counter):
-        monkeypatch.setattr("swa._sweeps.count_parts", lambda *_: parts)
-        monkeypatch.setattr(swa.pytorch.BACKEND, "takes_counter", lambda *_: takes_counter)
-        monkeypatch.setattr(swa.pytorch.BACKEND, "_plans", {})
+        force_scratch(monkeypatch, parts, counter=takes_counter)
         return differentiate(lambda *x: [swa.attention(*x, **options)], inputs)
 
     plain, split = run(1, False), run(3, True)
     assert_same(run(1, True), plain)
     torch.testing.assert_close(split, plain, rtol=2**-10, atol=1e-5)
     assert not torch.equal(split[1], plain[1])
-
-
-@pytest.mark.parametrize(("lookahead", "is_dealt"), [(None, False), (2**31 - 1, False), (9, True)])
-def test_equal_work_is_not_dealt_out(lookahead, is_dealt, monkeypatch):
-    monkeypatch.setattr(swa.pytorch.BACKEND, "get_capability", lambda _: (9, 0))
-    options = read_options(False, None, lookahead, None, 0, None, None, "bshd")
-    assert swa.pytorch.BACKEND.takes_counter(options, {"q": torch.empty(1, 8)}, 1) == is_dealt
-
-
-@pytest.mark.parametrize(
-    ("teams", "short_teams", "steps", "parts"),
-    [(128, 128, 1024, 2), (32, 32, 32, 4), (64, 4, 320, 2), (256, 256, 1024, 1), (128, 2, 10, 1)],
-)
-def test_parts_fill_the_gpu(teams, short_teams, steps, parts):
-    assert choose_parts(teams, short_teams, steps) == parts
-
-
-@pytest.mark.parametrize(("teams", "group", "parts"), [(123, 16, 8), (123, 1, 1), (500, 2, 1)])
-def test_parts_of_one_sweep_take_whole_heads(teams, group, parts):
-    assert choose_ordered_parts(teams, teams // 3, 98 * group, group) == parts
 
 
 def test_a_packed_sequence_keeps_its_nan_to_itself(any_device):

@@ -106,6 +106,14 @@ typedef struct SwaAttentionOptions {
   bool headsFirst;
 } SwaAttentionOptions;
 
+/* The scratch of `swa.attention_backward` that a caller may choose. */
+typedef struct SwaBackwardScratch {
+  /* Of `key_sums`, and of `band_sums`, which one part does not need. */
+  int64_t chunks, parts;
+  /* Whether to give `dq_sums` with `turns`, and `counter`. */
+  bool dqSums, counter;
+} SwaBackwardScratch;
+
 #pragma GCC visibility push(default)
 
 /* Runs where `q` is. On a GPU it enqueues on `stream`, and after the first call
@@ -118,6 +126,15 @@ SwaStatus swaAttention(const SwaAttentionOptions *options,
  * quickest without. No array is read. */
 int64_t swaCountAttentionSegments(const SwaAttentionOptions *options,
                                   const SwaOperand *operands, size_t count);
+
+/* Likewise, whether that call is quicker with a `counter`. */
+bool swaTakesCounter(const SwaAttentionOptions *options,
+                     const SwaOperand *operands, size_t count);
+
+/* Likewise, the scratch with which the gradients of that call are quickest. */
+SwaBackwardScratch swaChooseBackwardScratch(const SwaAttentionOptions *options,
+                                            const SwaOperand *operands,
+                                            size_t count);
 
 /* Like `swaAttention`, for the operands of `swa.attention_backward`. */
 SwaStatus swaAttentionBackward(const SwaAttentionOptions *options,

@@ -68,6 +68,9 @@ static LogicalResult planCooperation(ImplicitLocOpBuilder &b, GridOp grid,
       wg::RingOp &ring = exchangeRings[stack.getType()];
       if (!ring)
         ring = createRing(stack.getType(), /*stages=*/1, /*joint=*/true);
+      // A stack for the next step is written while the last one is read.
+      if (llvm::any_of(stack->getUsers(), llvm::IsaPred<scf::YieldOp>))
+        ring.setStages(2);
       plan.exchanges.push_back({stack, ring});
       return success();
     }

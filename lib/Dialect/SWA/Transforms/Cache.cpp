@@ -5,24 +5,18 @@
 #include "ScalarProgram.h"
 #include "SequenceGrid.h"
 
-#include <numeric>
+#include "swa/Dialect/SWA/Transforms/Schedule.h"
 
 using namespace mlir;
 using namespace mlir::swa;
 
 Cache::Cache(ImplicitLocOpBuilder &b, AttentionOpInterface op)
     : Cache(b, op.getK(), op.getLengthDim(op.getK()), op.getPageTable()) {
-  // The blocks of a run drift apart, and each reads the lines of the L2 cache
+  // Blocks with segments drift apart, and a later one still needs the lines
   // that its head shares with the next.
-  constexpr int64_t kLineBits = 1024;
-  bool sharesLines =
-      std::gcd(op.getDim(), op.getVDim()) *
-          cast<ShapedType>(op.getK().getType()).getElementTypeBitWidth() %
-          kLineBits !=
-      0;
-  isReadOnce = isa<DecodeOp>(*op) &&
-               !(sharesLines && op.getScheduleAttr().getRuns() == true);
-  if (auto decode = dyn_cast<DecodeOp>(*op); decode && decode.getRing())
+  auto decode = dyn_cast<DecodeOp>(*op);
+  isReadOnce = decode && !(decode.getPartials() && sharesLines(op));
+  if (decode && decode.getRing())
     ringSinkTokens = getWidestMask(op.getMask()).sinkTokens;
 }
 

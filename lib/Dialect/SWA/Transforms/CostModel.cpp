@@ -37,6 +37,7 @@ static bool mayBeInPlace(AttentionOp op) {
 static int64_t countKeyColumns(AttentionOp op) {
   Schedule schedule{};
   schedule.inPlace = mayBeInPlace(op);
+  schedule.valueTile = kMaxSumColumns;
   return getWideColumns(op).value_or(
       countBufferColumns(padKeyColumns(op, schedule)));
 }
@@ -315,6 +316,10 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
   // Wide queries take longer to read than to multiply with so few keys.
   if (op.getDim() > kWgmmaColumns) {
     prefer([](auto &s) { return s.keyTile > 16 && s.edgeTile > 16; });
+    if (!op.getExpectedQueries()) {
+      prefer([](auto &s) { return s.team == 2; });
+      prefer([&](auto &s) { return s.valueTile == valueTiles.front(); });
+    }
     prefer([](auto &s) { return s.keyTile > 32 && s.team <= 2; });
   }
   // Segments are counted for teams of two, and fill tiles of one size.

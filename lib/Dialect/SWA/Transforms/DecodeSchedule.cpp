@@ -81,11 +81,7 @@ static int64_t countStages(DecodeOp op, const Schedule &s, int64_t bytes) {
   // With more on its way, the first tile of a block comes later, and DRAM
   // finds fewer neighbours among its requests.
   // Paged fp8 needs more, as each buffer waits for its table and its widener.
-  // Members that take turns spread over the ring.
-  int64_t bytesInFlight = (s.takeTurns                          ? 128
-                           : op.getPageTable() && isWidened(op) ? 96
-                                                                : 64)
-                          << 10;
+  int64_t bytesInFlight = (op.getPageTable() && isWidened(op) ? 96 : 64) << 10;
   constexpr int64_t kBarriersAndPadding = 1024;
   constexpr int64_t kWidenedStages = 5, kMaxStages = 12;
   int64_t dim = padKeyColumns(op, s);
@@ -111,7 +107,9 @@ FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
   // A tree keeps a further copy of the sums in registers, and so does merging.
   Schedule s = getPlainSchedule(
       op, kWarpgroupRows, chooseKeyTile(op, size),
-      splitHeadSize(op.getVDim(), isTree || mergesInRegisters(op) ? 128 : 256));
+      splitHeadSize(op.getVDim(), isTree || mergesInRegisters(op)
+                                      ? kMergedColumns
+                                      : kWgmmaColumns));
 
   // Two warpgroups hide each other's waits. They share the keys if the rows
   // fill more than a tile, as those of a tree usually do.
@@ -124,14 +122,14 @@ FailureOr<Schedule> swa::chooseForGPU(DecodeOp op, const Chip &chip) {
     s.blocks =
         hasManyRows || isTree || op.getPartials() || !isShort(op) ? 1 : 2;
   }
-  // Runs keep a further copy of the sums too.
-  s.runs = op.getPartials() && !isTree && size <= 128 && !isSmall(op);
-  s.runs = op.getScheduleAttr()
-               ? op.getScheduleAttr().getRuns().value_or(s.runs)
-               : s.runs;
-  if (s.runs && op.getVDim() > kPanelColumns)
+  s.runs = op.getPartials() && allowsRuns(size, isTree) && !isSmall(op);
+  // Heads find the lines that they share only while they keep abreast. Few
+  // panels help them to, and long runs do not, which lone heads hardly need.
+  if (op.getPartials() && sharesLines(op) && !isWidened(op) &&
+      size > kPanelColumns && size <= kMergedColumns) {
     s.valueTile = roundUpToPanels(s.valueTile);
-  s.takeTurns = isTree && s.team > 1;
+    s.runs &= op.getGroup() > 1;
+  }
   s.widener = isWidened(op);
   s.prefetch = choosePrefetch(op);
   s.pin(op.getScheduleAttr());

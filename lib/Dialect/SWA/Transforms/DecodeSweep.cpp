@@ -118,12 +118,6 @@ State DecodeSweep::sweepPass(const RunningAttention &attention,
       countTiles(min(band.end, pass.keys.end) - bandBegin, keyTile);
 
   SmallVector<Keys, 2> rowKeys = {geometry.getBand(pass.rowPositions)};
-  // Spare rows are never stored. They see everything, and so need no mask.
-  Expr query =
-      getQuery({b, RowIndexOp::create(b, pass.rowPositions.getType())});
-  Expr isSpare = (query < 0) | (tile.sequence.qLen <= query);
-  rowKeys.front() = {select(isSpare, 0, rowKeys.front().begin),
-                     select(isSpare, kUnbounded, rowKeys.front().end)};
   if (hasSinkTokens)
     rowKeys.push_back(geometry.getSinkTokens(pass.rowPositions));
 
@@ -157,9 +151,13 @@ State DecodeSweep::sweepPass(const RunningAttention &attention,
         auto visible = llvm::map_to_vector(rowKeys, [&](Keys keys) {
           return Keys{keys.begin - begin, keys.end - begin};
         });
-        Expr isRagged =
-            (0 < visible.front().begin) | (visible.front().end < keyTile);
-        SteadyMask whole{Expr(b, AnyOp::create(b, isRagged)) ^ 1, {}};
+        // A lone member waits for memory, and is slower with this branch.
+        SteadyMask whole;
+        if (tile.schedule.team > 1) {
+          auto [first, end] = visible.front();
+          whole.holds =
+              Expr(b, AnyOp::create(b, (0 < first) | (end < keyTile))) ^ 1;
+        }
         return attention.step(
             carried, load(views.k, Cache::Holds::Keys, 0, tile.keyColumns),
             [&] {

@@ -192,10 +192,7 @@ Expr KeySweep::load(const RowArray &array, const KeyTile &keys, Expr column,
   if (!keys.isEdge)
     return Expr(b, parts.front()).to(element);
 
-  Expr loaded(b, b.createOrFold<ConcatOp>(
-                     RankedTensorType::get({shape.getLoadedEdgeKeys(), columns},
-                                           array.getElementType()),
-                     parts));
+  Expr loaded = concatenate(b, parts);
   return {b,
           b.createOrFold<SliceOp>(
               RankedTensorType::get({tile.schedule.edgeTile, columns}, element),

@@ -25,16 +25,18 @@ static void buildColumnGrid(const Backward &pass, const Schedule &schedule) {
   Expr batch = op.isPacked() ? pass.getI32(1) : getBatch(b, op);
   Expr length = getSize(b, op.getQ(), op.getLengthDim(op.getQ()));
 
-  // The tiles are so small that only a long ring keeps memory busy.
+  // The tiles are so small that several must share each wait.
+  constexpr int64_t kTilesPerStep = 4;
   Schedule deep = schedule;
   deep.team = 1;
   deep.inPlace = false;
-  deep.stages = 16;
+  deep.stages = 4;
   auto grid = GridOp::create(b,
                              ValueRange{pass.getI32(kColumns / positions),
                                         pass.getI32(op.getQHeads() / heads)},
                              /*team=*/1, deep.getAttr(b.getContext()));
-  grid.setIndependent(true);
+  // Only the sliding sweep writes `row_stats` in the grid just before.
+  grid.setIndependent(op.getSweeps() != Sweeps::Sliding);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
   RowBox box{.outer = {},
@@ -44,16 +46,23 @@ static void buildColumnGrid(const Backward &pass, const Schedule &schedule) {
              .heads = heads};
 
   auto addSequence = [&](Expr sequence, ArrayRef<Value> sum) {
-    return buildSteps(
-        b, countTiles(length, kColumns), sum,
-        [&](Expr step, ArrayRef<Value> sum) -> SmallVector<Value> {
-          RowBox rows = box;
-          rows.outer = {sequence};
-          rows.position = box.position + step * kColumns;
-          Expr stats = pass.rowStats.load(b, rows, kRows,
-                                          AttentionBackwardOp::kRowStats);
-          return {Expr(b, sum.front()) + stats.to(b.getF32Type())};
-        });
+    auto add = [&](Expr step, ArrayRef<Value> carried) -> SmallVector<Value> {
+      SmallVector<Value> parts;
+      for (int64_t part : llvm::seq(kTilesPerStep)) {
+        RowBox rows = box;
+        rows.outer = {sequence};
+        rows.position = box.position + (step * kTilesPerStep + part) * kColumns;
+        parts.push_back(
+            pass.rowStats.load(b, rows, kRows, AttentionBackwardOp::kRowStats));
+      }
+      Expr stats = concatenate(b, parts), sum(b, carried.front());
+      for (int64_t part : llvm::seq(kTilesPerStep))
+        sum = sum +
+              takeRows(b, stats, pass.getI32(part), kRows).to(b.getF32Type());
+      return {sum};
+    };
+    return buildSteps(b, countTiles(length, kTilesPerStep * kColumns), sum,
+                      add);
   };
   Value zeros = pass.getZeros(kRows, AttentionBackwardOp::kRowStats);
   Expr sum(b, buildSteps(b, batch, zeros, addSequence).front());

@@ -84,6 +84,10 @@ SmallVector<Value> swa::sumKeyGradients(const KeySet &set,
   int64_t height = schedule.keyTile;
   bool isAnchor = set.kind == KeyKind::Anchors;
   RowBox box = set.getKeyBox(first, height);
+  // Rows of zeros cost the tensor cores the least power.
+  if (set.kind == KeyKind::SinkTokens)
+    box.within = {set.sequence.keyBase + set.keys.begin,
+                  set.sequence.keyBase + set.keys.end};
   Value k = (isAnchor ? pass.kAnchor : pass.k)
                 .load(pass.b, box, height, getColumns(pass.op, DK));
   Value v;

@@ -79,13 +79,18 @@ Schedule swa::chooseForCPU(AttentionOpInterface op) {
   return schedule;
 }
 
+bool swa::sharesLines(AttentionOpInterface op) {
+  constexpr int64_t kLineBits = 1024;
+  int64_t bits = getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth();
+  return std::gcd(op.getDim(), op.getVDim()) * bits % kLineBits != 0;
+}
+
 int64_t swa::padKeyColumns(AttentionOpInterface op, const Schedule &schedule) {
   int64_t size = op.getDim();
-  // Runs keep up with each other only if they copy few panels.
-  if (schedule.runs && isa<DecodeOp>(*op))
-    return size > kPanelColumns ? roundUpToPanels(size) : padHeadSize(size);
+  if (isa<DecodeOp>(*op) && schedule.valueTile == roundUpToPanels(size))
+    return schedule.valueTile;
   // A head that takes several sweeps leaves in place only through whole panels.
-  if (!schedule.inPlace || !isa<AttentionOp>(*op) || size <= kMaxSumColumns)
+  if (!schedule.inPlace || !isa<AttentionOp>(*op) || size <= schedule.valueTile)
     return padHeadSize(size);
   return getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 16
              ? fitToPanels(size)

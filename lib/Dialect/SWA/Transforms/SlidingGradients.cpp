@@ -13,8 +13,8 @@
 // A point of the grid takes a run of blocks. It starts `team - 1` blocks early,
 // for the first shares of the tiles that it completes.
 //
-// The members take turns at `dq`. While one waits for the others' `ds`, it
-// makes the statistics of the next step, so that `d_out` is read only once.
+// The members take turns at `dq`, and at the statistics of the next step, so
+// that `d_out` is read only once.
 //
 //===----------------------------------------------------------------------===//
 
@@ -45,6 +45,7 @@ private:
   State buildBlock(Expr block, Expr isOwner, ArrayRef<Value> state);
   /// The arrays of a step that its statistics are made of.
   struct Upcoming {
+    RowBox box;
     RowStatistics rows;
     Expr dOut, out;
   };
@@ -81,17 +82,17 @@ Value SlidingProgram::loadTeam(const RowArray &array, Expr block,
     parts.push_back(
         array.load(b, set.getSeenKeyBox(getFirstKey(block, holder), height),
                    height, columns));
-  return b.createOrFold<ConcatOp>(
-      RankedTensorType::get({schedule.team * height, columns},
-                            array.getElementType()),
-      parts);
+  return concatenate(b, parts);
 }
 
 SlidingProgram::Upcoming SlidingProgram::load(Expr position, Expr slab) const {
   RowBox box = set.getQueryBox(schedule, position, slab);
   int64_t rows = schedule.queryTile, columns = getColumns(op, DV);
-  return {RowStatistics(pass, box, rows), pass.dOut.load(b, box, rows, columns),
-          pass.out.load(b, box, rows, columns)};
+  Upcoming next{box, RowStatistics(pass, box, rows),
+                pass.dOut.load(b, box, rows, columns),
+                pass.out.load(b, box, rows, columns)};
+  next.box.within = {pass.getI32(0), set.sequence.qLen};
+  return next;
 }
 
 SlidingProgram::State SlidingProgram::prepare(const Upcoming &next, Expr maker,
@@ -99,7 +100,11 @@ SlidingProgram::State SlidingProgram::prepare(const Upcoming &next, Expr maker,
   Value none = pass.getZeros(schedule.queryTile, AttentionBackwardOp::kRowStats)
                    .to(b.getBF16Type());
   State own = amend(b, equal(member, maker), none, [&]() -> State {
-    return {next.rows.make(next.dOut, next.out)};
+    Value stats = next.rows.make(next.dOut, next.out);
+    // Two runs may store the same rows, alike.
+    if (op.getSinkLogits())
+      pass.rowStats.store(b, next.box, stats);
+    return {stats};
   });
   return {dk, dv, next.dOut, stackTiles(b, schedule.team, own.front()), maker};
 }
@@ -145,9 +150,8 @@ SlidingProgram::State SlidingProgram::buildBlock(Expr block, Expr isOwner,
     Value dv = keys.add(DV, factors, queries, state[DV]);
     Value dk = keys.add(DK, factors, queries, state[DK]);
     Expr ds = stackTiles(b, schedule.team, factors.ds);
-    if (op.getSinkLogits())
-      buildGuarded(b, equal(member, holder),
-                   [&] { pass.rowStats.store(b, box, queries.stats); });
+    // It is neither busy with the last step's `dq`, nor about to make this
+    // one's.
     Expr maker = getHolder(block - index - 1);
     State next = prepare(upcoming, maker, dk, dv);
     buildGuarded(b, equal(member, holder), [&] {

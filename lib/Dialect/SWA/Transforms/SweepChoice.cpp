@@ -64,7 +64,7 @@ LogicalResult swa::checkSweeps(AttentionBackwardOp op, Sweeps sweeps,
 
 Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
                              const Chip &chip) {
-  constexpr int64_t kSpareBytes = 3072, kMaxStages = 9;
+  constexpr int64_t kSpareBytes = 3072, kMaxStages = 8;
   int64_t dim = padHeadSize(op.getDim()), vDim = padHeadSize(op.getVDim());
   bool isSliding = sweeps == Sweeps::Sliding,
        isPaired = sweeps == Sweeps::Paired;
@@ -96,7 +96,7 @@ Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
                                     : 2 * s.queryTile * 4 * dim;
   // A sliding team exchanges its statistics too, and stores some.
   if (isSliding)
-    heldBytes += (teamKeys + kRows) * statsBytes;
+    heldBytes += 2 * (teamKeys + kRows) * statsBytes;
   int64_t room = chip.sharedBytes - kSpareBytes - heldBytes - leavingBytes;
   int64_t stageBytes = s.queryTile * ((dim == vDim ? 2 * dim : rowBytes) +
                                       (isSliding ? 0 : statsBytes));

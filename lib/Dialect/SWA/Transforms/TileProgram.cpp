@@ -63,6 +63,13 @@ Expr swa::takeColumns(ImplicitLocOpBuilder &b, Value tile, Expr index,
                                      tile, index, size, /*columns=*/true)};
 }
 
+Expr swa::concatenate(ImplicitLocOpBuilder &b, ValueRange parts) {
+  int64_t rows = llvm::sum_of(llvm::map_range(parts, countRows));
+  Type type = cast<ShapedType>(parts.front().getType())
+                  .clone({rows, countColumns(parts.front())});
+  return {b, b.createOrFold<ConcatOp>(type, parts)};
+}
+
 Expr swa::stackTiles(ImplicitLocOpBuilder &b, int64_t team, Value own) {
   Type type = cast<ShapedType>(own.getType())
                   .clone({team * countRows(own), countColumns(own)});

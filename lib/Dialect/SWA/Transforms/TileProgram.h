@@ -37,6 +37,9 @@ Expr reduce(ImplicitLocOpBuilder &b, Combiner combiner, Value tile,
 Expr takeRows(ImplicitLocOpBuilder &b, Value tile, Expr index, int64_t size);
 Expr takeColumns(ImplicitLocOpBuilder &b, Value tile, Expr index, int64_t size);
 
+/// The rows of all `parts`.
+Expr concatenate(ImplicitLocOpBuilder &b, ValueRange parts);
+
 /// The tiles of all members of a `team`, given each one's own.
 Expr stackTiles(ImplicitLocOpBuilder &b, int64_t team, Value own);
 

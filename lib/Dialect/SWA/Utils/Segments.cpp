@@ -34,8 +34,11 @@ bool swa::spreadsSegments(const HeadMask<int64_t> &mask, int64_t capacity,
   int64_t keys = min(mask.sinkTokens + getBandKeys(mask), capacity);
   if (keys > kLongestSweep)
     return true;
-  // Short of a window, sequences differ in length, and runs even that out.
-  if (hasRuns && keys == capacity && keys > 2 * kLongSegment)
+  // Short of a window, sequences differ in length. Segments even that out, and
+  // cost little in runs or with few rows.
+  constexpr int64_t kFewRows = 8;
+  if ((hasRuns || rows <= kFewRows) && keys == capacity &&
+      keys > 2 * kLongSegment)
     return true;
   // In the time that an H100's memory needs for one sweep. However few run,
   // each takes 86 of those; scratch costs a share for each row, and a kernel.

@@ -59,6 +59,10 @@ void vary(std::vector<Schedule> &schedules, T Schedule::*field,
 /// The columns of a tile that holds a head of `size`; the rest are zeros.
 inline int64_t padHeadSize(int64_t size) { return countTiles(size, 32) * 32; }
 
+/// Whether neighbouring heads of the keys or values share lines of the L2
+/// cache.
+bool sharesLines(AttentionOpInterface op);
+
 /// The columns of the queries and keys of `op` under `schedule`, unless they
 /// are trimmed.
 int64_t padKeyColumns(AttentionOpInterface op, const Schedule &schedule);
@@ -98,6 +102,15 @@ std::optional<int64_t> roundBackwardQueries(int64_t queries, int64_t qHeads);
 /// Whether `op` expects a size in one of the classes for its kind. The backward
 /// pass also goes by static sizes.
 bool isSmall(AttentionOpInterface op);
+
+/// On Hopper, the value columns of a sweep that keeps a second copy of its
+/// sums.
+inline constexpr int64_t kMergedColumns = 128;
+
+/// Whether Hopper has the registers for `runs` over heads of this `size`.
+inline bool allowsRuns(int64_t size, bool isTree) {
+  return size <= kMergedColumns && !isTree;
+}
 
 /// Whether each point of `op` merges its segments itself.
 bool mergesInRegisters(DecodeOp op);
