@@ -54,7 +54,7 @@ std::optional<int64_t> Call::getExpectedQueries(const Target &target) const {
     return roundDecodedQueries(limitSize(batch) * min(length, kCountedRows),
                                qHeads);
   if (function == Function::Backward)
-    return roundBackwardQueries(queries, qHeads);
+    return roundBackwardQueries(queries, qHeads, limitSize(countHeads(SwaK)));
   if (function != Function::Attention)
     return std::nullopt;
   bool isUneven = options.causal && countSlots() < 2 * length &&

@@ -113,9 +113,14 @@ int64_t ScratchChoice::countChunks(bool runsBesideBand) const {
     members = std::clamp(3 * members * tiles / (2 * (bandTiles + tiles)),
                          members / 4, members);
   }
-  int64_t chunks = min(members / limitSize(limitSize(batch * kvHeads) * tiles),
-                       qLength / kLeastChunk);
-  return max(chunks / 2 * 2, 1);
+  // Nor would one that has less to read than to write.
+  int64_t most =
+      qLength / max(kLeastChunk, 8 * min(sharedKeys, 2 * kTile) / group);
+  int64_t chunks =
+      min(members / limitSize(limitSize(batch * kvHeads) * tiles), most);
+  // Unless two members share out the sink tokens, they take a chunk each.
+  return max(
+      mask.sinkTokens > kTile || most < 2 ? chunks : max(chunks / 2, 1) * 2, 1);
 }
 
 namespace {

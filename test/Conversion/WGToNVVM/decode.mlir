@@ -2,10 +2,10 @@
 // RUN:   | FileCheck %s --check-prefix=ROLES
 // RUN: swa-opt %s --swa-lower-to-threads | FileCheck %s --check-prefix=THREADS
 
-!q = memref<?x1x4x64xbf16>
-!kv = memref<?x?x4x64xf8E5M2>
+!q = memref<?x1x4x128xbf16>
+!kv = memref<?x?x4x128xf8E5M2>
 !table = memref<?x1xi32>
-!scratch = memref<?x?x?x4x72xf32>
+!scratch = memref<?x?x?x4x136xf32>
 
 // The first producer only widens, and the last only prefetches.
 // ROLES-LABEL: gpu.func @swa_step(

@@ -86,22 +86,27 @@ Schedule swa::getValueSweepSchedule(AttentionBackwardOp op, Schedule keys) {
   return keys;
 }
 
-Schedule swa::getSharedKeySchedule(AttentionBackwardOp op, Schedule keys) {
+Schedule swa::getSharedKeySchedule(AttentionBackwardOp op, Schedule keys,
+                                   bool isAnchor) {
   int64_t rowBytes = 2 * (padHeadSize(op.getDim()) + padHeadSize(op.getVDim()));
   int64_t stepBytes = keys.queryTile * (rowBytes + kStatsBytes);
   bool isDealt = keys.stagger && keys.team > 1;
   if (isDealt)
     keys.stages *= keys.team * getTilesPerStep(op);
+  keys.inPlace = keys.takeTurns = keys.stagger = false;
+  bool hasTeam = keys.producers && keys.team == 2 && !sumsApart(op, keys);
+  if (hasTeam && !isAnchor && op.getSinkTokens() > keys.keyTile) {
+    keys.stages = min(keys.stages, kMaxStages);
+    return keys;
+  }
   // Two members take a chunk each, if both can load a step ahead.
   int64_t freed = (keys.team * keys.queryStages - 1) * keys.keyTile * rowBytes;
   int64_t steps =
       (keys.stages * stepBytes / getTilesPerStep(op) + freed) / stepBytes;
-  keys.stagger =
-      keys.producers && keys.team > 1 && !sumsApart(op, keys) && steps >= 4;
+  keys.stagger = hasTeam && steps >= 4;
   keys.team = keys.stagger ? 2 : 1;
   keys.stages = min(keys.stagger ? steps / 2 : keys.stages, kMaxStages);
   keys.queryStages = min(keys.queryStages, 1);
-  keys.inPlace = keys.takeTurns = false;
   return keys;
 }
 

@@ -1,7 +1,5 @@
 //===- KeyGradients.cpp - The grids for the band's dk and dv --------------===//
 
-#include "KeyGradients.h"
-
 #include "QuerySweep.h"
 
 using namespace mlir;
@@ -33,29 +31,6 @@ buildBandGrid(const Backward &pass, const Schedule &schedule, int64_t keys,
   });
 }
 
-SmallVector<Value> swa::addChunks(const Backward &pass, const ChunkSums &chunks,
-                                  int64_t perStep) {
-  ImplicitLocOpBuilder &b = pass.b;
-  auto step = [&](Expr index, ArrayRef<Value> carried) {
-    SmallVector<Expr> terms;
-    for (int64_t chunk = 0; chunk < perStep; ++chunk)
-      for (KeyGradient which : {DK, DV})
-        terms.push_back(
-            chunks.array.load(b, chunks.getBox(index * perStep + chunk, which),
-                              chunks.rows, chunks.columns));
-    SmallVector<Value> sums(carried);
-    for (auto [number, term] : llvm::enumerate(terms))
-      sums[number % 2] = Expr(b, sums[number % 2]) + term;
-    return sums;
-  };
-  Value zeros = pass.getZeros(chunks.rows, chunks.columns);
-  return llvm::map_to_vector(
-      buildSteps(b, countTiles(chunks.count, perStep), {zeros, zeros}, step),
-      [&](Value sum) -> Value {
-        return Expr(b, sum).to(pass.q.getElementType());
-      });
-}
-
 void swa::buildBandSums(const Backward &pass, const Schedule &schedule) {
   ImplicitLocOpBuilder &b = pass.b;
   AttentionBackwardOp op = pass.op;
@@ -78,29 +53,23 @@ void swa::buildBandSums(const Backward &pass, const Schedule &schedule) {
              .positions = own.keyTile,
              .head = get(2),
              .column = get(3) * own.valueTile};
-  auto getPartBox = [&](Expr part, KeyGradient which) {
-    RowBox partial = box;
-    partial.outer = {part, get(0)};
-    partial.head = getSumsHead(box.head, which);
-    return partial;
+  auto addPart = [&](Expr part, ArrayRef<Value> sums) {
+    SmallVector<Expr> terms;
+    for (KeyGradient which : {DK, DV}) {
+      RowBox partial = box;
+      partial.outer = {part, get(0)};
+      partial.head = getSumsHead(box.head, which);
+      terms.push_back(
+          pass.bandSums.load(b, partial, own.keyTile, own.valueTile));
+    }
+    return SmallVector<Value>{Expr(b, sums[DK]) + terms[DK],
+                              Expr(b, sums[DV]) + terms[DV]};
   };
+  Value zeros = pass.getZeros(own.keyTile, own.valueTile);
   SmallVector<Value> sums =
-      addChunks(pass,
-                {pass.bandSums, getSize(b, op.getBandSums(), 0), own.keyTile,
-                 own.valueTile, getPartBox},
-                /*perStep=*/1);
-  pass.dk.store(b, box, sums[DK]);
-  pass.dv.store(b, box, sums[DV]);
-}
-
-SmallVector<KeyGradients, 2> swa::splitGradients(const Backward &pass,
-                                                 const Schedule &schedule) {
-  static constexpr KeyGradient kBoth[] = {DV, DK}, kAsLoaded[] = {DK, DV};
-  if (sumsApart(pass.op, schedule))
-    return {kBoth[0], kBoth[1]};
-  // Consumers that refill their own buffers free the queries' first. Each copy
-  // then has the time of one product to land.
-  return {schedule.producers ? kBoth : kAsLoaded};
+      buildSteps(b, getSize(b, op.getBandSums(), 0), {zeros, zeros}, addPart);
+  pass.dk.store(b, box, Expr(b, sums[DK]).to(pass.q.getElementType()));
+  pass.dv.store(b, box, Expr(b, sums[DV]).to(pass.q.getElementType()));
 }
 
 void swa::buildKeyGradients(const Backward &pass, const Schedule &schedule) {

@@ -14,7 +14,6 @@
 #include "swa/Dialect/SWA/Transforms/Schedule.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <numbers>
 
@@ -58,25 +57,6 @@ Expr Merger::getLse(ArrayRef<Value> state) const {
          Expr::apply<math::Log2Op>(Expr(b, state[Total])) * std::numbers::ln2;
 }
 
-/// The columns of a lane.
-static constexpr int64_t kColumns = 4;
-
-/// Appends `count` neighbours in a row of `partials` to `values`. They start at
-/// `indices`, on a multiple of four columns.
-static void readRun(ImplicitLocOpBuilder &b, Value partials,
-                    SmallVector<Expr> indices, int64_t count,
-                    SmallVectorImpl<Expr> &values) {
-  constexpr uint64_t kQuadBytes = 16;
-  Expr first = toI32(b, indices.back());
-  for (int64_t i : llvm::seq(count)) {
-    indices.back() = first + i;
-    values.push_back(loadElement(b, partials, indices));
-    if (i == 0 && cast<MemRefType>(partials.getType()).getLayout().isIdentity())
-      values.back().get().getDefiningOp<memref::LoadOp>().setAlignment(
-          kQuadBytes);
-  }
-}
-
 void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                          const Views &views, Value partials, int64_t segments,
                          function_ref<RowPartials(Expr, Expr, Expr)> find) {
@@ -90,9 +70,10 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                       : hasFewRows              ? kLargeBatch
                                                 : kSmallBatch;
   int64_t blocks = batchSize <= kSmallBatch ? 4 : 2;
-  int64_t lanesPerHead = op.getVDim() / kColumns;
+  int64_t lanesPerHead = op.getVDim() / kLaneColumns;
   auto merge = [&](Expr sequence, Expr query, Expr lane) {
-    Expr head = lane / lanesPerHead, column = lane % lanesPerHead * kColumns;
+    Expr head = lane / lanesPerHead,
+         column = lane % lanesPerHead * kLaneColumns;
     RowPartials row = find(sequence, query, head / op.getGroup());
     auto locate = [&](std::initializer_list<Expr> rest) {
       SmallVector<Expr> indices = {query};
@@ -113,7 +94,7 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
         SmallVector<Expr> place = locate({slot, head, 0});
         readRun(b, partials, place, Merger::FirstValue, segment);
         place.back() = column + DecodeOp::kPartialHeader;
-        readRun(b, partials, place, kColumns, segment);
+        readRun(b, partials, place, kLaneColumns, segment);
         Expr &shift = segment[Merger::Shift];
         shift = select(first + i < row.count, shift, kMinusInfinity);
       }
@@ -127,7 +108,7 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                : Expr::constant(b, zero.getType(), kMinusInfinity));
     Merger::State state = buildSteps(
         b, countTiles(row.count, batchSize),
-        merger.start(row.isFaulty, SmallVector<Value>(kColumns, zero),
+        merger.start(row.isFaulty, SmallVector<Value>(kLaneColumns, zero),
                      row.holdsLogit ? select(0 < row.count, zero, 1) : 1),
         [&](Expr step, ArrayRef<Value> carried) {
           Merger::State next(carried);
@@ -137,7 +118,7 @@ void swa::buildMergeGrid(ImplicitLocOpBuilder &b, AttentionOpInterface op,
         });
 
     Expr factor = merger.getFactor(state);
-    for (int64_t i : llvm::seq(kColumns))
+    for (int64_t i : llvm::seq(kLaneColumns))
       storeElement(b,
                    (Expr(b, state[Merger::FirstValue + i]) * factor)
                        .to(views.out.getElementType()),

@@ -212,8 +212,9 @@ struct TeamOrder {
   Expr parts = 1, chains = 0, teams = 0;
   /// The first teams of the later phases, and the steps of a sliding one.
   Expr firstCut = 0, firstShort = 0, steps = 0;
-  /// The steps of all multiprocessors between the starts of two teams.
-  int64_t leadSteps;
+  /// The steps of all multiprocessors between the starts of two teams: three
+  /// on each of an H100's, by measurement.
+  static constexpr int64_t kLeadSteps = 396;
 };
 } // namespace
 
@@ -222,10 +223,6 @@ TeamOrder::TeamOrder(const Backward &pass, const Schedule &schedule) {
   AttentionBackwardOp op = pass.op;
   HeadMask<int64_t> mask = getWidestMask(op.getMask());
   int64_t teamKeys = schedule.team * schedule.keyTile;
-  // Two to six on each of an H100's, by measurement.
-  leadSteps = schedule.queryTile > schedule.keyTile ? 792
-              : mask.window                         ? 528
-                                                    : 264;
   if (op.getBandSums())
     parts = max(getSize(b, op.getBandSums(), 0), 1);
   chains = getBatch(b, op) * op.getKvHeads() * parts;
@@ -238,7 +235,7 @@ TeamOrder::TeamOrder(const Backward &pass, const Schedule &schedule) {
   firstCut = mask.window ? teams - cut : pass.getI32(0);
   firstShort = mask.lookahead ? teams - cut / 2 : teams;
   steps =
-      min(band / schedule.queryTile, 64 * leadSteps) * op.getGroup() / parts;
+      min(band / schedule.queryTile, 64 * kLeadSteps) * op.getGroup() / parts;
 }
 
 std::pair<Expr, Expr> TeamOrder::find(Expr point) const {
@@ -250,8 +247,9 @@ std::pair<Expr, Expr> TeamOrder::find(Expr point) const {
   point = point - chains * begin;
 
   Expr own = max(select(isShort, steps / 4, steps), 1);
-  Expr lanes = max(min((leadSteps + own / 2) / own, chains), 1);
-  // The last group of chains takes those that would be left over.
+  Expr most = max((kLeadSteps + own / 2) / own, 1);
+  // Groups are about equal, and the last takes the few that are left over.
+  Expr lanes = max(chains / max((chains + most - 1) / most, 1), 1);
   Expr lastFirst = (chains / lanes - 1) * lanes;
   Expr first = min(point / (count * lanes) * lanes, lastFirst);
   Expr group = select(first < lastFirst, lanes, chains - lastFirst);

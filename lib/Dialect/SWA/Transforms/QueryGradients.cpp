@@ -35,7 +35,9 @@ private:
   using State = KeySweep::State;
 
   State start(Expr sum) const {
-    return {sum, tile.splat(kThreadColumns, 0), peaks.getNone()};
+    // Wide heads leave no registers for partial totals.
+    return {sum, tile.splat(makesStatisticsApart(op) ? 1 : kThreadColumns, 0),
+            peaks.getNone()};
   }
   void loadRows() {
     dOut = tile.load(pass.dOut, vDim);
@@ -84,8 +86,8 @@ QueryProgram::State QueryProgram::addShare(ArrayRef<Value> state,
                       peak);
   });
   Expr terms = p * gradient.getDifferences(products, minusDelta);
-  Expr total =
-      reduce(b, Combiner::Add, terms, kThreadColumns) + Expr(b, state[Total]);
+  Expr total = reduce(b, Combiner::Add, terms, countColumns(state[Total])) +
+               Expr(b, state[Total]);
   Expr ds = slope ? terms * *slope : terms;
   return {multiplyAdd(b, ds.to(pass.q.getElementType()), k, state[Sum]), total,
           peak};

@@ -76,6 +76,16 @@ SmallVector<Value> swa::clearUnseen(const KeySet &set, Expr first,
   });
 }
 
+SmallVector<KeyGradients, 2> swa::splitGradients(const Backward &pass,
+                                                 const Schedule &schedule) {
+  static constexpr KeyGradient kBoth[] = {DV, DK}, kAsLoaded[] = {DK, DV};
+  if (sumsApart(pass.op, schedule))
+    return {kBoth[0], kBoth[1]};
+  // Consumers that refill their own buffers free the queries' first. Each copy
+  // then has the time of one product to land.
+  return {schedule.producers ? kBoth : kAsLoaded};
+}
+
 SmallVector<Value> swa::sumKeyGradients(const KeySet &set,
                                         const Schedule &schedule, Expr first,
                                         const QueryTiles &tiles,
@@ -84,10 +94,6 @@ SmallVector<Value> swa::sumKeyGradients(const KeySet &set,
   int64_t height = schedule.keyTile;
   bool isAnchor = set.kind == KeyKind::Anchors;
   RowBox box = set.getKeyBox(first, height);
-  // Rows of zeros cost the tensor cores the least power.
-  if (set.kind == KeyKind::SinkTokens)
-    box.within = {set.sequence.keyBase + set.keys.begin,
-                  set.sequence.keyBase + set.keys.end};
   Value k = (isAnchor ? pass.kAnchor : pass.k)
                 .load(pass.b, box, height, getColumns(pass.op, DK));
   Value v;

@@ -32,7 +32,11 @@ SmallVector<Value> sweepQueries(const KeySet &set, const Schedule &schedule,
 /// `sums` of the keys from `first` on, with zeros for those that nobody sees.
 SmallVector<Value> clearUnseen(const KeySet &set, Expr first, ValueRange sums);
 
-/// Loads such a member's keys and sweeps their queries. Returns one f32 tile
+/// What each sweep over the queries sums.
+SmallVector<KeyGradients, 2> splitGradients(const Backward &pass,
+                                            const Schedule &schedule);
+
+/// Loads a member's keys and sweeps their queries. Returns one f32 tile
 /// for each of `wanted`.
 SmallVector<Value> sumKeyGradients(const KeySet &set, const Schedule &schedule,
                                    Expr first, const QueryTiles &tiles,

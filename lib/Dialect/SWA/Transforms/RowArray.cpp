@@ -2,6 +2,8 @@
 
 #include "RowArray.h"
 
+#include "ScalarProgram.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -89,6 +91,17 @@ Expr RowArray::gather(ImplicitLocOpBuilder &b, Expr sequence, Expr positions,
 void RowArray::store(ImplicitLocOpBuilder &b, const RowBox &box,
                      Value tile) const {
   access<StoreOp>(b, tile, box, cast<ShapedType>(tile.getType()).getDimSize(1));
+}
+
+void RowArray::storeElements(ImplicitLocOpBuilder &b, const RowBox &box,
+                             ValueRange elements) const {
+  SmallVector<Expr> indices = llvm::map_to_vector(
+      locate(b, box, 1).first, [&](Value index) { return Expr(b, index); });
+  Expr first = indices.back();
+  for (auto [offset, element] : llvm::enumerate(elements)) {
+    indices.back() = first + offset;
+    storeElement(b, Expr(b, element).to(getElementType()), view, indices);
+  }
 }
 
 void RowArray::accumulate(ImplicitLocOpBuilder &b, const RowBox &box,

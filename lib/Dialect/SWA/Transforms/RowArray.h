@@ -53,6 +53,9 @@ public:
   Expr gather(ImplicitLocOpBuilder &b, Expr sequence, Expr positions, Expr head,
               int64_t columns) const;
   void store(ImplicitLocOpBuilder &b, const RowBox &box, Value tile) const;
+  /// In a scalar program, rounds `elements` into the first row of `box`.
+  void storeElements(ImplicitLocOpBuilder &b, const RowBox &box,
+                     ValueRange elements) const;
   void accumulate(ImplicitLocOpBuilder &b, const RowBox &box, Value tile,
                   const Turn &turn) const;
 

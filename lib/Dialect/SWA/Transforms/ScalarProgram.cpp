@@ -29,6 +29,20 @@ void swa::storeElement(ImplicitLocOpBuilder &b, Expr element, Value array,
   memref::StoreOp::create(b, element, array, toIndices(b, indices));
 }
 
+void swa::readRun(ImplicitLocOpBuilder &b, Value array,
+                  SmallVector<Expr> indices, int64_t count,
+                  SmallVectorImpl<Expr> &values) {
+  constexpr uint64_t kQuadBytes = 16;
+  Expr first = toI32(b, indices.back());
+  for (int64_t i : llvm::seq(count)) {
+    indices.back() = first + i;
+    values.push_back(loadElement(b, array, indices));
+    if (i == 0 && cast<MemRefType>(array.getType()).getLayout().isIdentity())
+      values.back().get().getDefiningOp<memref::LoadOp>().setAlignment(
+          kQuadBytes);
+  }
+}
+
 Expr swa::readTable(ImplicitLocOpBuilder &b, Value table,
                     ArrayRef<Expr> indices) {
   Expr exists = Expr::constant(b, b.getI1Type(), 1);

@@ -20,6 +20,13 @@ Expr loadElement(ImplicitLocOpBuilder &b, Value array, ArrayRef<Expr> indices);
 void storeElement(ImplicitLocOpBuilder &b, Expr element, Value array,
                   ArrayRef<Expr> indices);
 
+/// The neighbouring f32 that a lane reads at once.
+inline constexpr int64_t kLaneColumns = 4;
+/// Appends `count` neighbours in a row of f32 to `values`. They start at
+/// `indices`, on a multiple of that many columns.
+void readRun(ImplicitLocOpBuilder &b, Value array, SmallVector<Expr> indices,
+             int64_t count, SmallVectorImpl<Expr> &values);
+
 /// An entry of a table of integers, clamped to `[-2, kMaxPosition]`; -1 if the
 /// table has no such entry.
 Expr readTable(ImplicitLocOpBuilder &b, Value table, ArrayRef<Expr> indices);

@@ -33,9 +33,14 @@ std::optional<int64_t> swa::roundDecodedQueries(int64_t queries,
   return roundToOneClass(queries, qHeads, kFewRows);
 }
 
-std::optional<int64_t> swa::roundBackwardQueries(int64_t queries,
-                                                 int64_t qHeads) {
-  return roundToOneClass(queries, qHeads, kMostSmallTiles * kWarpgroupRows);
+std::optional<int64_t>
+swa::roundBackwardQueries(int64_t queries, int64_t qHeads, int64_t kvHeads) {
+  // Runs of the sliding sweep repeat two blocks, which under three do not
+  // repay.
+  constexpr int64_t kFewBlocks = 384;
+  return std::max(
+      roundToOneClass(queries, qHeads, kMostSmallTiles * kWarpgroupRows),
+      roundToOneClass(queries, kvHeads, kFewBlocks * kWarpgroupRows));
 }
 
 bool swa::isSmall(AttentionOpInterface op) {
@@ -46,10 +51,12 @@ bool swa::isSmall(AttentionOpInterface op) {
   if (!expected)
     return false;
   int64_t queries = std::min<int64_t>(*expected, kMaxPosition);
-  return isa<DecodeOp>(*op)
-             ? roundDecodedQueries(queries, op.getQHeads()).has_value()
-             : roundExpectedQueries(queries, op.getQHeads(), /*isUneven=*/false)
-                   .has_value();
+  int64_t qHeads = op.getQHeads();
+  if (isa<DecodeOp>(*op))
+    return roundDecodedQueries(queries, qHeads).has_value();
+  if (isa<AttentionBackwardOp>(*op))
+    return roundBackwardQueries(queries, qHeads, op.getKvHeads()).has_value();
+  return roundExpectedQueries(queries, qHeads, /*isUneven=*/false).has_value();
 }
 
 int64_t swa::countSweepSegments(int64_t units, int64_t rows, int64_t keys,

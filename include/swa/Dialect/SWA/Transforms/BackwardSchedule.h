@@ -62,8 +62,9 @@ bool sumsApart(AttentionBackwardOp op, const Schedule &keys);
 Schedule getValueSweepSchedule(AttentionBackwardOp op, Schedule keys);
 
 /// The schedule for sink tokens and anchors, in no more memory than `keys`
-/// takes. Its members share their keys.
-Schedule getSharedKeySchedule(AttentionBackwardOp op, Schedule keys);
+/// takes. With `stagger` its members share their keys, and else their queries.
+Schedule getSharedKeySchedule(AttentionBackwardOp op, Schedule keys,
+                              bool isAnchor);
 
 } // namespace mlir::swa
 

@@ -96,8 +96,9 @@ std::optional<int64_t> roundExpectedQueries(int64_t queries, int64_t qHeads,
 /// `partials` cost less than finding `runs` does.
 std::optional<int64_t> roundDecodedQueries(int64_t queries, int64_t qHeads);
 
-/// And for the backward pass, whose one class spans all of the forward pass's.
-std::optional<int64_t> roundBackwardQueries(int64_t queries, int64_t qHeads);
+/// And for the backward pass, whose one class has few rows or few keys.
+std::optional<int64_t> roundBackwardQueries(int64_t queries, int64_t qHeads,
+                                            int64_t kvHeads);
 
 /// Whether `op` expects a size in one of the classes for its kind. The backward
 /// pass also goes by static sizes.
