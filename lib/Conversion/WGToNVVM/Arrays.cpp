@@ -136,7 +136,8 @@ forEachRun(const Lowering &l, OpTy op,
   int64_t rows = countThreadRows(tile), columns = tile.getDimSize(1);
   int64_t blocks = columns % 32 == 0 ? 4 : 2;
   l.kernel.requireAlignment(op.getArray());
-  Expr firstRow = l.kernel.getRowHere(b), lane = l.kernel.getThread(b) % 4;
+  Expr firstRow = l.kernel.getRowHere(b);
+  Expr lane = l.kernel.keepHere(b, l.kernel.getThread(b)) % 4;
   for (int64_t row : llvm::seq(rows)) {
     auto [indices, rowIsInside] =
         locateRow(l, op, firstRow + getRowOffset(row), rowDims);

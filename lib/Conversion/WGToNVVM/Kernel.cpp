@@ -58,9 +58,8 @@ Expr Kernel::getRow(ImplicitLocOpBuilder &b) const {
   return getWarpRow(b) + getLane(b) / 4;
 }
 
-Expr Kernel::getRowHere(ImplicitLocOpBuilder &b) const {
-  return ampere ? shuffle(b, NVVM::ShflKind::idx, getRow(b), getLane(b))
-                : getRow(b);
+Expr Kernel::keepHere(ImplicitLocOpBuilder &b, Expr number) const {
+  return ampere ? shuffle(b, NVVM::ShflKind::idx, number, getLane(b)) : number;
 }
 
 Expr Kernel::getColumn(ImplicitLocOpBuilder &b) const {

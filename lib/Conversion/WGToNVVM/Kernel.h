@@ -99,10 +99,13 @@ public:
   Expr getWarpRow(ImplicitLocOpBuilder &b) const;
   Expr getRow(ImplicitLocOpBuilder &b) const;
   Expr getColumn(ImplicitLocOpBuilder &b) const;
-  /// The same row, where all lanes are. In the Ampere lowering, ptxas cannot
-  /// move what follows from it ahead of a sweep, which has no register to
-  /// spare.
-  Expr getRowHere(ImplicitLocOpBuilder &b) const;
+  /// A number of this thread's, where all lanes are. In the Ampere lowering,
+  /// ptxas cannot move what follows from it ahead of a sweep, which has no
+  /// register to spare.
+  Expr keepHere(ImplicitLocOpBuilder &b, Expr number) const;
+  Expr getRowHere(ImplicitLocOpBuilder &b) const {
+    return keepHere(b, getRow(b));
+  }
 
   /// Named barriers: one for each warpgroup alone, and one for its turn.
   Expr getWarpgroupBarrier(Expr member) const { return member + 1; }

@@ -166,13 +166,25 @@ KeyStep::Product KeyStep::startDifferences(const Queries &queries) const {
                   foldsDelta(set.pass.op));
 }
 
+bool KeyStep::masksFirst() const {
+  // Members that take turns do that arithmetic while they wait for theirs.
+  AttentionBackwardOp op = set.pass.op;
+  return foldsShift(op) && op.getScaleOrDefault() > 0 && !schedule.takeTurns;
+}
+
 ScoreGradient::Weights
 KeyStep::getWeights(const Product &scores, const Queries &queries,
                     function_ref<void()> meanwhile) const {
+  // No weight exceeds one, but the rounding of a huge `lse` could overflow it.
+  if (masksFirst()) {
+    Expr masked = mask(scores.value, queries.position);
+    meanwhile();
+    return {
+        min(gradient.getWeights(masked, std::nullopt, std::identity()).p, 1),
+        std::nullopt};
+  }
   return gradient.getWeights(scores.value, scores.statistic,
                              [&](Expr exponents) {
-                               // No weight exceeds one, but the rounding of a
-                               // huge `lse` could overflow it.
                                exponents = min(exponents, 0);
                                meanwhile();
                                return mask(exponents, queries.position);
@@ -185,10 +197,11 @@ KeyStep::Factors KeyStep::weigh(const Queries &queries) const {
   if (!v)
     return {getWeights(scores, queries).p.to(element), nullptr};
 
-  // Three members, or long steps, leave registers for the second product only
-  // once the first has ended.
+  // Three members, or long steps with arithmetic ahead of the mask, leave
+  // registers for the second product only once the first has ended.
   std::optional<Product> products;
-  if (schedule.team < 3 && schedule.queryTile < 2 * kWarpgroupRows)
+  if (schedule.team < 3 &&
+      (schedule.queryTile < 2 * kWarpgroupRows || masksFirst()))
     products = startDifferences(queries);
   ScoreGradient::Weights weights = getWeights(scores, queries, [&] {
     if (!products)

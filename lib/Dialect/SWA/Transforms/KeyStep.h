@@ -119,6 +119,9 @@ private:
   Span getCommonReaders(Expr low, Expr high) const;
   Product multiply(Value lhs, Value rhs, Value stats, Statistic statistic,
                    bool folds) const;
+  /// Whether the mask goes on the bare scores. All other arithmetic can then
+  /// run between the exponentials, which are slow to issue.
+  bool masksFirst() const;
   Expr mask(Expr exponents, Expr position) const;
 
   ImplicitLocOpBuilder &b;
