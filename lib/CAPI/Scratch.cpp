@@ -12,7 +12,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static constexpr int64_t kMultiprocessors = 132;
 /// The keys of a member, and the queries of its steps.
 static constexpr int64_t kTile = kWarpgroupRows;
 

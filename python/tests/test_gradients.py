@@ -150,6 +150,23 @@ def test_work_is_dealt_out_and_split_in_parts(any_device, layout, monkeypatch):
     assert not torch.equal(split[1], plain[1])
 
 
+@pytest.mark.parametrize("target", ["sim", "cuda"])
+def test_many_keys_under_a_narrow_window_take_the_sliding_sweep(target, request, monkeypatch):
+    if target == "sim":
+        monkeypatch.setenv("SWA_TARGET", "sim")
+    device = "cpu" if target == "sim" else request.getfixturevalue("cuda")
+    inputs = [*make_qkv(batch=90, q_len=140, kv_len=140), torch.randn(4)]
+
+    def ours(q, k, v, logits):
+        return [swa.attention(q, k, v, window=40, sink_logits=logits)]
+
+    found = differentiate(ours, [x.to(device) for x in inputs])
+    monkeypatch.delenv("SWA_TARGET", raising=False)
+    torch.testing.assert_close(
+        found, differentiate(ours, inputs), rtol=2e-3, atol=8e-3, check_device=False
+    )
+
+
 def test_a_packed_sequence_keeps_its_nan_to_itself(any_device):
     q, k, v = (x[0] for x in make_qkv(any_device, q_len=100, kv_len=100))
     offsets = torch.tensor([0, 37, 90], device=any_device)

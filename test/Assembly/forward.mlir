@@ -126,7 +126,7 @@ func.func @odd_heads(%q: !odd, %k: !odd, %v: !odd, %out: !odd) {
   return
 }
 
-!widest = memref<?x?x4x320xbf16>
+!widest = memref<?x?x4x352xbf16>
 func.func @widest_sums(%q: !widest, %k: !widest, %v: !widest, %out: !widest) {
   swa.attention #swa.mask<causal, window = 1024>
       ins(%q, %k, %v : !widest, !widest, !widest) outs(%out : !widest)

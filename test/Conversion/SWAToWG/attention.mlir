@@ -89,3 +89,26 @@ func.func @turns_end_early(%q: !a, %k: !a, %v: !a, %lse: !lse, %dq: !a, %dk: !a,
       row_stats(%stats : !stats) dq_sums(%sums, %turns : !sums, !turns)
   return
 }
+
+// -----
+
+!q = memref<?x?x1x64xf16>
+!lse = memref<?x1x?xf32>
+!stats = memref<?x?x1x16xbf16>
+
+// The statistics of the next step have a buffer of their own. A producer
+// fetches `lse` ahead, and only the member that makes them reads `out`.
+// CHECK-LABEL: gpu.func @swa_sliding
+// CHECK:         wg.ring stages 2 joint : !wg.ring<tensor<192x16xbf16>>
+// CHECK:         wg.prefetch {{.*}} box [1, 64, 1] : memref<?x?x1xf32
+// CHECK:       } consumers 3 {
+// CHECK-NOT:     wg.read
+// CHECK:         scf.if {{.*}} -> (tensor<64x16xbf16>) {
+// CHECK-COUNT-2:   wg.read
+// CHECK:         } else {
+func.func @sliding(%q: !q, %out: !q, %d_out: !q, %lse: !lse, %stats: !stats) {
+  swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
+      forward(%out, %lse : !q, !lse) d_out(%d_out : !q)
+      outs(%q, %q, %q : !q, !q, !q) row_stats(%stats : !stats)
+  return
+}

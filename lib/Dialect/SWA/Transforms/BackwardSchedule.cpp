@@ -18,7 +18,6 @@
 using namespace mlir;
 using namespace mlir::swa;
 
-static constexpr int64_t kStatsBytes = 2 * AttentionBackwardOp::kRowStats;
 /// More stages hide no more latency.
 static constexpr int64_t kMaxStages = 8;
 

@@ -1,4 +1,5 @@
 swa_add_component(SWATransforms
+  AmpereModel.cpp
   AmpereSchedule.cpp
   BackwardSchedule.cpp
   Cache.cpp

@@ -10,8 +10,6 @@
 
 #include "CostModel.h"
 
-#include "mlir/IR/TypeUtilities.h"
-
 #include <cmath>
 
 using namespace mlir;
@@ -52,8 +50,7 @@ public:
         group(qHeads / op.getKvHeads()), dim(countKeyColumns(op)),
         vDim(op.getVDim()), isTrimmed(trimColumns(op, dim).has_value()),
         hasAnchors(op.getKAnchor() != nullptr),
-        isPaged(op.getPageTable() != nullptr),
-        isWidened(getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8),
+        isPaged(op.getPageTable() != nullptr), isWidened(swa::isWidened(op)),
         holdsMoreScalars(op.isPacked() || op.getQStart() || op.getKvLen() ||
                          op.getKvFirst() || op.getKScale() || op.getVScale() ||
                          mask.chunk || op.getMask().getWindow().size() > 1 ||
@@ -273,8 +270,7 @@ static std::vector<Schedule> listSchedules(AttentionOp op, ScheduleAttr pinned,
 
   std::vector<Schedule> all = {Schedule{}};
   all.front().queryTile = kWarpgroupRows;
-  all.front().widener =
-      getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8;
+  all.front().widener = swa::isWidened(op);
   all.front().pin(pinned);
   vary<int64_t>(all, &Schedule::team, pinned.getTeam(), {1, 2, 3});
   vary<int64_t>(all, &Schedule::valueTile, pinned.getValueTile(), valueTiles);

@@ -68,9 +68,10 @@ static Merger::State mergeAll(DecodeOp op, const QueryTile &tile,
 
   auto step = [&](Expr index, ArrayRef<Value> merged) {
     auto getSegment = [&](Expr position) {
-      Expr first = select(fits, list.bandFirst,
-                          rows.listSegments(position, position).bandFirst);
-      return select(index < list.leading, index, first + index - list.leading);
+      SegmentList own = list;
+      own.bandFirst = select(fits, list.bandFirst,
+                             rows.listSegments(position, position).bandFirst);
+      return own.getSegment(index);
     };
     Expr segment = getSegment(sweep.firstPosition);
     DecodeSweep::State state = sweep.sweep(

@@ -11,6 +11,10 @@ namespace mlir::swa {
 /// The segments of a row, or of several: `leading` from 0 on, then `band` from
 /// `bandFirst` on.
 struct SegmentList {
+  Expr getSegment(Expr index) const {
+    return select(index < leading, index, index - leading + bandFirst);
+  }
+
   Expr leading, bandFirst, band;
 };
 

@@ -53,10 +53,6 @@ static void buildRun(DecodeOp op, const QueryTile &tile, const Views &views,
   DecodeSweep sweep(op, tile, views);
   SlottedSegments slotted(sweep);
   const SegmentList &list = slotted.list;
-  auto getSegment = [&](Expr index) {
-    return select(index < list.leading, index,
-                  index - list.leading + list.bandFirst);
-  };
   Expr end = select(sweep.isAnyLive, list.leading + list.band, 0);
   Expr count = max(min(segments.end, end) - segments.begin, 0);
   Expr merged = select(equal(segments.begin, 0) & slotted.fits, count, 1);
@@ -69,21 +65,21 @@ static void buildRun(DecodeOp op, const QueryTile &tile, const Views &views,
     Merger merger(
         b, select(equal(index, 0), logits, tile.splat(1, kMinusInfinity)));
     auto add = [&](Expr offset, ArrayRef<Value> state) {
-      return merger.add(
-          state, attention.getSegment(slotted.sweep(
-                     attention, getSegment(index + offset), sweep.queries)));
+      return merger.add(state, attention.getSegment(slotted.sweep(
+                                   attention, list.getSegment(index + offset),
+                                   sweep.queries)));
     };
     Merger::State state =
         buildSteps(b, merged,
                    merger.start(Expr::constant(b, b.getI1Type(), 0),
                                 tile.splat(tile.valueColumns, 0).get()),
                    add);
-    Value next = getSegment(index + merged);
+    Value next = list.getSegment(index + merged);
     attention.storeSegment(
         {{b, state[Merger::Shift]},
          {b, state[Merger::Total]},
          {b, state[Merger::FirstValue]}},
-        op.getPartials(), sweep.rows.getSlot(getSegment(index)),
+        op.getPartials(), sweep.rows.getSlot(list.getSegment(index)),
         Expr(b, arith::BitcastOp::create(b, b.getF32Type(), next)));
     return SmallVector<Value>();
   };

@@ -11,8 +11,6 @@
 
 #include "swa/Dialect/SWA/Utils/Segments.h"
 
-#include "mlir/IR/TypeUtilities.h"
-
 using namespace mlir;
 using namespace mlir::swa;
 
@@ -38,10 +36,6 @@ Schedule swa::chooseForCPU(DecodeOp op) {
   return getPlainSchedule(
       op, min(countTiles(op.getGroup(), kLanes) * kLanes, kMostRows), kKeyTile,
       padHeadSize(op.getVDim()));
-}
-
-static bool isWidened(DecodeOp op) {
-  return getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 8;
 }
 
 /// Whether a sweep takes so few steps that its start and its ends count.

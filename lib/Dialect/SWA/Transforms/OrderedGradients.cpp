@@ -212,9 +212,9 @@ struct TeamOrder {
   Expr parts = 1, chains = 0, teams = 0;
   /// The first teams of the later phases, and the steps of a sliding one.
   Expr firstCut = 0, firstShort = 0, steps = 0;
-  /// The steps of all multiprocessors between the starts of two teams: three
-  /// on each of an H100's, by measurement.
-  static constexpr int64_t kLeadSteps = 396;
+  /// The steps of all multiprocessors between the starts of two teams, by
+  /// measurement on an H100.
+  static constexpr int64_t kLeadSteps = 3 * kMultiprocessors;
 };
 } // namespace
 

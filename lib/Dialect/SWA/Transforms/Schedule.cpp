@@ -79,10 +79,13 @@ Schedule swa::chooseForCPU(AttentionOpInterface op) {
   return schedule;
 }
 
+int64_t swa::getKeyBits(AttentionOpInterface op) {
+  return getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth();
+}
+
 bool swa::sharesLines(AttentionOpInterface op) {
   constexpr int64_t kLineBits = 1024;
-  int64_t bits = getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth();
-  return std::gcd(op.getDim(), op.getVDim()) * bits % kLineBits != 0;
+  return std::gcd(op.getDim(), op.getVDim()) * getKeyBits(op) % kLineBits != 0;
 }
 
 int64_t swa::padKeyColumns(AttentionOpInterface op, const Schedule &schedule) {
@@ -92,16 +95,13 @@ int64_t swa::padKeyColumns(AttentionOpInterface op, const Schedule &schedule) {
   // A head that takes several sweeps leaves in place only through whole panels.
   if (!schedule.inPlace || !isa<AttentionOp>(*op) || size <= schedule.valueTile)
     return padHeadSize(size);
-  return getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() == 16
-             ? fitToPanels(size)
-             : roundUpToPanels(size);
+  return getKeyBits(op) == 16 ? fitToPanels(size) : roundUpToPanels(size);
 }
 
 std::optional<int64_t> swa::trimColumns(AttentionOpInterface op,
                                         int64_t valueTile) {
   int64_t size = op.getDim();
-  if (!isa<AttentionOp>(*op) || size != op.getVDim() ||
-      getElementTypeOrSelf(op.getK()).getIntOrFloatBitWidth() != 16 ||
+  if (!isa<AttentionOp>(*op) || size != op.getVDim() || getKeyBits(op) != 16 ||
       valueTile != roundUpToPanels(size) || fitToPanels(size) == valueTile)
     return std::nullopt;
   return fitToPanels(size);

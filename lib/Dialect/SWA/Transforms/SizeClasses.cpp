@@ -63,7 +63,7 @@ int64_t swa::countSweepSegments(int64_t units, int64_t rows, int64_t keys,
                                 int64_t bandKeys) {
   // On an H100, storing and merging the segments costs as much as sweeping 500
   // to 1000 keys: the more rows, the more.
-  constexpr int64_t kMultiprocessors = 132, kTeamRows = 2 * kWarpgroupRows;
+  constexpr int64_t kTeamRows = 2 * kWarpgroupRows;
   constexpr int64_t kLeastKeys = 2048, kSegmentKeys = 512, kMostSegments = 16;
   int64_t teams = units * countTiles(rows, kTeamRows);
   if (teams == 0 || keys < (4 * teams > kMultiprocessors ? 2 : 1) * kLeastKeys)

@@ -203,8 +203,7 @@ void SlidingProgram::build(Expr run, Expr runs) {
 /// points better, but each repeats some blocks.
 static Expr countRuns(const Backward &pass, const Schedule &schedule,
                       Expr heads) {
-  // Of an H100.
-  constexpr int64_t kMultiprocessors = 132, kTries = 4;
+  constexpr int64_t kTries = 4;
   AttentionBackwardOp op = pass.op;
   Expr blocks = countTiles(
       getSize(pass.b, op.getK(), op.getLengthDim(op.getK())), schedule.keyTile);

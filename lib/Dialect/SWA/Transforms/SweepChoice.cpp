@@ -85,7 +85,6 @@ Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
   // Shared memory holds the keys and values, the members' exchange, and the
   // tiles that leave by themselves. The rest is for queries.
   int64_t rowBytes = 2 * (dim + vDim), teamKeys = s.team * kRows;
-  int64_t statsBytes = 2 * AttentionBackwardOp::kRowStats;
   int64_t heldBytes = s.queryStages * (isPaired ? kRows : teamKeys) * rowBytes +
                       teamKeys * 2 * s.queryTile;
   // If the keys are the values, they come as one tile that both members read,
@@ -96,10 +95,10 @@ Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
                                     : 2 * s.queryTile * 4 * dim;
   // A sliding team exchanges its statistics too, and stores some.
   if (isSliding)
-    heldBytes += 2 * (teamKeys + kRows) * statsBytes;
+    heldBytes += 2 * (teamKeys + kRows) * kStatsBytes;
   int64_t room = chip.sharedBytes - kSpareBytes - heldBytes - leavingBytes;
   int64_t stageBytes = s.queryTile * ((dim == vDim ? 2 * dim : rowBytes) +
-                                      (isSliding ? 0 : statsBytes));
+                                      (isSliding ? 0 : kStatsBytes));
   s.stages = std::clamp<int64_t>(room / stageBytes, 1, kMaxStages);
   s.pin(op.getKeyScheduleAttr());
   return s;

@@ -2,6 +2,8 @@
 
 #include "swa/Dialect/SWA/Utils/Segments.h"
 
+#include "swa/Dialect/SWA/Utils/Chip.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -42,7 +44,7 @@ bool swa::spreadsSegments(const HeadMask<int64_t> &mask, int64_t capacity,
     return true;
   // In the time that an H100's memory needs for one sweep. However few run,
   // each takes 86 of those; scratch costs a share for each row, and a kernel.
-  constexpr int64_t kMultiprocessors = 132, kLoneSweep = 86, kCutSweeps = 40;
+  constexpr int64_t kLoneSweep = 86, kCutSweeps = 40;
   int64_t lastRound = (sweeps - 1) % kMultiprocessors + 1;
   double merged = sweeps + max(kLoneSweep - lastRound, 0);
   int64_t stored = hasRuns ? min(sweeps, kCutSweeps) : sweeps;

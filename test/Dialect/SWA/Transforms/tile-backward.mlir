@@ -114,6 +114,75 @@ func.func @sliding(%q: !q, %lse: !lse, %stats: !stats) {
 
 // -----
 
+!q = memref<1x100x2x64xf16>
+!lse = memref<1x2x100xf32>
+!stats = memref<1x100x2x16xbf16>
+
+// Few rows take two sweeps. That for `dq` looks for peaks, and gathers them.
+// CHECK-LABEL: func.func @few_rows_find_their_peaks
+// CHECK:       swa.grid
+// CHECK:         swa.reduce positive_max
+// CHECK:         swa.any
+// CHECK:         swa.gather
+// CHECK:       swa.grid
+// CHECK-NOT:     swa.stack
+// CHECK:       return
+func.func @few_rows_find_their_peaks(%q: !q, %lse: !lse, %stats: !stats) {
+  swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats)
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+!logits = memref<2xf32>
+
+// The sliding sweep writes the shares of the sink logits, so their sum waits.
+// CHECK-LABEL: func.func @logits_follow_the_sliding_sweep
+// CHECK-NOT:   independent
+// CHECK:       return
+func.func @logits_follow_the_sliding_sweep(%q: !q, %lse: !lse, %stats: !stats,
+    %logits: !logits, %sums: memref<2x128xf32>) {
+  swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
+      sink_logits(%logits : !logits) forward(%q, %lse : !q, !lse) d_out(%q : !q)
+      outs(%q, %q, %q : !q, !q, !q) d_sink_logits(%logits : !logits)
+      row_stats(%stats : !stats) logit_sums(%sums : memref<2x128xf32>)
+  return
+}
+
+// -----
+
+!q = memref<?x?x2x64xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+!sums = memref<?x?x4x4x64xf32>
+
+// With a counter, the chunks start first and the band does not wait for them.
+// CHECK-LABEL: func.func @chunks_run_beside_the_band
+// CHECK-SAME:    %[[DK:[a-z0-9_]+]]: {{[^%]*}}, %[[SUMS:[a-z0-9_]+]]: memref<?x?x4x4x64xf32>
+// CHECK-NOT:   independent
+// CHECK:         swa.store %{{[a-z0-9_]+}}, %[[SUMS]][
+// CHECK:       swa.grid {{.*}}independent
+// CHECK:         swa.store %{{[a-z0-9_]+}}, %[[DK]][
+// CHECK-NOT:   independent
+// CHECK:         memref.load %[[SUMS]][
+// CHECK-NOT:   independent
+// CHECK:       return
+func.func @chunks_run_beside_the_band(%q: !q, %lse: !lse, %stats: !stats, %dk: !q,
+    %sums: !sums, %counter: memref<1xi32>) {
+  swa.attention_backward #swa.mask<causal, window = 256, sink_tokens = 4>
+      ins(%q, %q, %q : !q, !q, !q) forward(%q, %lse : !q, !lse) d_out(%q : !q)
+      outs(%q, %dk, %q : !q, !q, !q) row_stats(%stats : !stats)
+      key_sums(%sums : !sums) counter(%counter : memref<1xi32>)
+  return
+}
+
+// -----
+
 !q = memref<?x?x2x128xf16>
 !lse = memref<?x2x?xf32>
 !stats = memref<?x?x2x16xbf16>

@@ -7,6 +7,9 @@
 
 namespace mlir::swa {
 
+/// Of a row of `row_stats`.
+inline constexpr int64_t kStatsBytes = 2 * AttentionBackwardOp::kRowStats;
+
 struct BackwardSchedule {
   /// The sweep for `dq`, in which fields mean what they do going forward.
   Schedule queries;

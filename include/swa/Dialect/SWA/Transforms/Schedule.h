@@ -59,6 +59,11 @@ void vary(std::vector<Schedule> &schedules, T Schedule::*field,
 /// The columns of a tile that holds a head of `size`; the rest are zeros.
 inline int64_t padHeadSize(int64_t size) { return countTiles(size, 32) * 32; }
 
+/// Of an element of the keys.
+int64_t getKeyBits(AttentionOpInterface op);
+/// Whether the keys and values are fp8.
+inline bool isWidened(AttentionOpInterface op) { return getKeyBits(op) == 8; }
+
 /// Whether neighbouring heads of the keys or values share lines of the L2
 /// cache.
 bool sharesLines(AttentionOpInterface op);

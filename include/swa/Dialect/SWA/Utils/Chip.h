@@ -13,6 +13,8 @@ inline constexpr int64_t kWarpThreads = 32;
 inline constexpr int64_t kWarpgroupThreads = 128;
 /// The rows of one warpgroup's matrix product.
 inline constexpr int64_t kWarpgroupRows = 64;
+/// Of an H100, for choices that are made without a chip.
+inline constexpr int64_t kMultiprocessors = 132;
 /// The most columns of one `wgmma`.
 inline constexpr int64_t kWgmmaColumns = 256;
 /// The widest sums that leave a member of Hopper registers for its scores.
