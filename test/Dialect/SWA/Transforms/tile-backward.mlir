@@ -165,7 +165,7 @@ func.func @logits_follow_the_sliding_sweep(%q: !q, %lse: !lse, %stats: !stats,
 // CHECK-LABEL: func.func @chunks_run_beside_the_band
 // CHECK-SAME:    %[[DK:[a-z0-9_]+]]: {{[^%]*}}, %[[SUMS:[a-z0-9_]+]]: memref<?x?x4x4x64xf32>
 // CHECK-NOT:   independent
-// CHECK:         swa.store %{{[a-z0-9_]+}}, %[[SUMS]][
+// CHECK:         swa.store %{{[^,]+}}, %[[SUMS]][
 // CHECK:       swa.grid {{.*}}independent
 // CHECK:         swa.store %{{[a-z0-9_]+}}, %[[DK]][
 // CHECK-NOT:   independent
