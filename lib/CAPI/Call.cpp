@@ -114,24 +114,28 @@ int Call::getHeadDim(const SwaOperand &operand) const {
   return operand.value.rank == 4 && !options.headsFirst ? 2 : 1;
 }
 
-int64_t Call::getLength(SwaRole role) const {
+const SwaOperand *Call::findRows(SwaRole role) const {
   const SwaOperand *operand = operands[role];
-  if (!operand || operand->value.rank < 3)
+  return operand && operand->value.rank >= 3 ? operand : nullptr;
+}
+
+int64_t Call::getLength(SwaRole role) const {
+  const SwaOperand *operand = findRows(role);
+  if (!operand)
     return 0;
   return operand->value
       .sizes[operand->value.rank == 4 ? 3 - getHeadDim(*operand) : 0];
 }
 
 int64_t Call::countHeads(SwaRole role) const {
-  const SwaOperand &operand = *operands[role];
-  return operand.value.rank < 3
-             ? 0
-             : min(operand.value.sizes[getHeadDim(operand)], kMaxPosition);
+  const SwaOperand *operand = findRows(role);
+  return operand ? min(operand->value.sizes[getHeadDim(*operand)], kMaxPosition)
+                 : 0;
 }
 
 int64_t Call::getHeadSize(SwaRole role) const {
-  const SwaArgument &value = operands[role]->value;
-  return value.rank < 3 ? 0 : value.sizes[value.rank - 1];
+  const SwaOperand *operand = findRows(role);
+  return operand ? operand->value.sizes[operand->value.rank - 1] : 0;
 }
 
 int64_t Call::countSlots() const {

@@ -126,6 +126,8 @@ private:
   template <typename OpTy>
   typename OpTy::Properties getProperties(Builder &b) const;
   int getHeadDim(const SwaOperand &operand) const;
+  /// The operand, if it is given and has positions, heads and columns.
+  const SwaOperand *findRows(SwaRole role) const;
   bool isStatic(const SwaOperand &operand, int dim) const;
   Type getType(MLIRContext *context, const SwaOperand &operand) const;
   std::optional<int64_t> getExpectedQueries(const Target &target) const;
