@@ -42,7 +42,10 @@ def assert_same_bits(left, right):
 def decode_both_ways(*arguments, **options):
     """Also as a large batch would be: without scratch, by points that merge their own segments."""
     results = decode(*arguments, **options)
-    with mock.patch.multiple(BACKEND, _plans={}, _list_scratch=lambda *_: {}):
+    with (
+        mock.patch.object(BACKEND, "_plans", {}),
+        mock.patch("swa._native.count_segments", return_value=0),
+    ):
         merged = decode(*arguments, **options)
     assert_same_bits(*([x.nan_to_num(7) for x in way] for way in (results, merged)))
     return results
