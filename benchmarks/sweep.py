@@ -21,7 +21,7 @@ SWEEPS: dict[str, list[dict[str, int]]] = {
     "length": [{"q_len": n, "kv_len": n} for n in _STEPS if 128 <= n <= 16384],
     "window": [{"window": n} for n in _STEPS if 16 <= n <= 8192],
     "query heads": [{"q_heads": 8 * n} for n in range(1, 17)],
-    "head size": [{"dim": n} for n in (*range(16, 272, 8), 320, 328, 384, 392, 448, 512)],
+    "head size": [{"dim": n} for n in (*range(16, 272, 8), 352, 360, 384, 392, 448, 512)],
     "batch": [{"batch": n, "q_len": 512, "kv_len": 512} for n in range(1, 13)],
 }
 
