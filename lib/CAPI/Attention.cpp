@@ -153,7 +153,7 @@ SwaBackwardScratch swaChooseBackwardScratch(const SwaAttentionOptions *options,
                                             const SwaOperand *operands,
                                             size_t count) {
   return ask(Call::get(*options, {operands, count}),
-             &ScratchChoice::chooseForBackward, {1, 1, false, false});
+             &ScratchChoice::chooseForBackward, {1, 1, false, false, false});
 }
 
 SwaStatus swaAttentionBackward(const SwaAttentionOptions *options,
@@ -179,9 +179,8 @@ int64_t swaCountDecodeSegments(const SwaAttentionOptions *options,
 
 int64_t swaCountSegments(const SwaAttentionOptions *options, int64_t capacity,
                          int64_t rows) {
-  return countSegments(getWidestMask(*options),
-                       std::clamp<int64_t>(capacity, 0, kMaxPosition),
-                       std::clamp<int64_t>(rows, 1, kMaxPosition));
+  return countSegments(getWidestMask(*options), limitCount(capacity),
+                       limitSize(rows));
 }
 
 SwaStatus swaAppend(const SwaAttentionOptions *options,

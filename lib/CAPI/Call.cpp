@@ -139,12 +139,11 @@ int64_t Call::getHeadSize(SwaRole role) const {
 }
 
 int64_t Call::countSlots() const {
-  auto limit = [](int64_t size) {
-    return std::clamp<int64_t>(size, 0, kMaxPosition);
-  };
   int64_t length = getLength(function == Function::Append ? SwaKCache : SwaK);
   const SwaOperand *table = operands[SwaPageTable];
-  return table ? limit(limit(length) * limit(table->value.sizes[1])) : length;
+  return table ? limitCount(limitCount(length) *
+                            limitCount(table->value.sizes[1]))
+               : length;
 }
 
 bool Call::isEmpty() const {

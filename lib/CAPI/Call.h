@@ -57,6 +57,11 @@ inline int64_t limitSize(int64_t size) {
   return std::clamp<int64_t>(size, 1, kMaxPosition);
 }
 
+/// The same for one that may be zero.
+inline int64_t limitCount(int64_t count) {
+  return std::clamp<int64_t>(count, 0, kMaxPosition);
+}
+
 /// Whether `options` hide no key.
 bool showsAll(const SwaAttentionOptions &options);
 

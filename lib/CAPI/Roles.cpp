@@ -22,7 +22,7 @@ static FunctionRoles listRoles(Function function) {
     roles.all.append({SwaOut, SwaLse, SwaDOut, SwaDLse, SwaDq, SwaDk, SwaDv,
                       SwaDSinkLogits, SwaDkAnchor, SwaDvAnchor, SwaRowStats,
                       SwaKeySums, SwaLogitSums, SwaDqSums, SwaTurns,
-                      SwaBandSums, SwaCounter});
+                      SwaBandSums, SwaCounter, SwaSamples});
     roles.required.append({SwaLse, SwaDOut, SwaDq, SwaDk, SwaDv, SwaRowStats});
     return roles;
   }

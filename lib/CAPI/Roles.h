@@ -73,7 +73,8 @@ inline constexpr Role kRoles[SwaNumRoles] = {
     {"dq_sums", Form::Rows},
     {"turns", Form::Lse},
     {"band_sums", Form::Partials},
-    {"counter", Form::Partials}};
+    {"counter", Form::Partials},
+    {"samples", Form::Partials}};
 
 struct FunctionRoles {
   /// The op's operands in order, and those that are not optional.

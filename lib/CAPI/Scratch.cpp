@@ -30,9 +30,7 @@ ScratchChoice::ScratchChoice(const Call &call, const Target &target)
       // Only the device knows packed sequences, so they are taken to be alike.
       queries(isPacked ? countTiles(qLength, batch) : qLength),
       rows(limitSize(limitSize(batch * queries) * call.countHeads(SwaQ))),
-      sharedKeys(
-          mask.sinkTokens +
-          std::clamp<int64_t>(call.getLength(SwaKAnchor), 0, kMaxPosition)) {}
+      sharedKeys(mask.sinkTokens + limitCount(call.getLength(SwaKAnchor))) {}
 
 int64_t ScratchChoice::countSegments() const {
   if (dim == 0 || vDim == 0)
@@ -201,6 +199,10 @@ SwaBackwardScratch ScratchChoice::chooseForBackward() const {
   bool hasOneSweep = takesOneSweep();
   bool hasCounter = isGPU && !hasOneSweep && rows >= kManyRows &&
                     (isUneven() || (isHopper && sharedKeys > 0));
+  // The compiler has the last word on that.
+  bool maySlide = isHopper && !isPacked && padHeadSize(dim) == kTile &&
+                  mask.window <= 2 * kTile + 1;
   return {countChunks(isHopper && (hasOneSweep || hasCounter)),
-          countParts(hasOneSweep), hasOneSweep, hasCounter};
+          countParts(hasOneSweep), hasOneSweep, hasCounter,
+          hasOneSweep || maySlide};
 }

@@ -16,7 +16,7 @@ NAMES = {
     "v_anchor": "dv_anchor",
 }
 
-_ROW_STATS, _LOGIT_SUMS = 16, 128
+_ROW_STATS, _LOGIT_SUMS, _SAMPLES = 16, 128, 128
 
 
 def list_gradients(operands: Operands) -> Results:
@@ -49,6 +49,8 @@ def list_scratch(backend: Backend, options: Options, operands: Operands) -> Resu
         scratch["turns"] = (q.shape[0], q.shape[heads], q.shape[length] + 1), library.int32
     if choice.counter:
         scratch["counter"] = (1,), library.int32
+    if choice.samples:
+        scratch["samples"] = (q.shape[heads], _SAMPLES), library.float32
     if choice.parts > 1:
         sizes = choice.parts, *k.shape[:-3], k.shape[length], *sums_of_a_key
         scratch["band_sums"] = sizes, library.float32

@@ -21,6 +21,7 @@ ROLES = {
             *("k_cache", "v_cache"),
             *("d_out", "d_lse", "dq", "dk", "dv", "d_sink_logits", "dk_anchor", "dv_anchor"),
             *("row_stats", "key_sums", "logit_sums", "dq_sums", "turns", "band_sums", "counter"),
+            "samples",
         )
     )
 }
@@ -63,7 +64,7 @@ class _Options(ctypes.Structure):
 class BackwardScratch(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_int64) for name in ("chunks", "parts")),
-        *((name, ctypes.c_bool) for name in ("dq_sums", "counter")),
+        *((name, ctypes.c_bool) for name in ("dq_sums", "counter", "samples")),
     )
 
 

@@ -26,12 +26,22 @@ def cuda():
     return "cuda"
 
 
-@pytest.fixture(params=["cpu", "sim", "cuda"])
-def any_device(request, monkeypatch):
-    """The device of the arrays, once for each target."""
+def select_target(request, monkeypatch):
     if request.param == "sim":
         monkeypatch.setenv("SWA_TARGET", "sim")
     return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"
+
+
+@pytest.fixture(params=["cpu", "sim", "cuda"])
+def any_device(request, monkeypatch):
+    """The device of the arrays, once for each target."""
+    return select_target(request, monkeypatch)
+
+
+@pytest.fixture(params=["sim", "cuda"])
+def gpu_device(request, monkeypatch):
+    """The same for the targets that run a GPU's kernels."""
+    return select_target(request, monkeypatch)
 
 
 @pytest.fixture(params=["cpu", "cuda"])

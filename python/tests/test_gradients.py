@@ -38,10 +38,15 @@ def assert_right_gradients(ours, plain, inputs):
 
 
 def force_scratch(monkeypatch, parts=1, dq_sums=False, counter=False):
-    choice = BackwardScratch(2, parts, dq_sums, counter)
+    choice = BackwardScratch(2, parts, dq_sums, counter, samples=dq_sums)
     monkeypatch.setattr("swa._native.choose_backward_scratch", lambda *_: choice)
     monkeypatch.setattr("swa._native.takes_counter", lambda *_: counter)
     monkeypatch.setattr(swa.pytorch.BACKEND, "_plans", {})
+
+
+def aim_at(keys):
+    """Queries with a score of 13, which leaves other keys about a thousandth of the weight."""
+    return keys / keys.square().sum(-1, keepdim=True) * 13 * keys.shape[-1] ** 0.5
 
 
 def assert_same(results, expected):
@@ -99,8 +104,7 @@ def test_rows_that_put_nearly_all_weight_on_one_key(any_device, peak, dim, optio
         "sink token": k[:, 2:3],
         "anchor": anchors[0][:, 1:2],
     }[peak].expand(1, 70, 2, dim)
-    # That key's score is 13, and the others have about a thousandth of the weight.
-    q = aim / aim.square().sum(-1, keepdim=True) * 13 * dim**0.5 / options.get("k_scale", 1)
+    q = aim_at(aim) / options.get("k_scale", 1)
     inputs = [q.repeat_interleave(2, 2), k, v, *anchors[: 2 * (peak == "anchor")]]
     assert_right_gradients(
         lambda q, k, v, *x: [swa.attention(q, k, v, anchors=x or None, **options)],
@@ -109,13 +113,33 @@ def test_rows_that_put_nearly_all_weight_on_one_key(any_device, peak, dim, optio
     )
 
 
-@pytest.mark.parametrize("target", ["sim", "cuda"])
+@pytest.mark.parametrize(
+    ("batch", "options"),
+    [
+        (64, {"window": 40}),
+        (64, {"window": 100, "sink_logits": [1.0, 2.0, 3.0, -torch.inf]}),
+        (2, {"window": 150}),
+        (2, {"window": 40, "sink_tokens": 1}),
+    ],
+    ids=["sliding", "sliding with logits", "ordered", "ordered with a sink token"],
+)
+def test_a_single_sweep_is_redone_for_a_head_of_such_rows(gpu_device, batch, options, monkeypatch):
+    if batch == 2:
+        force_scratch(monkeypatch, parts=2, dq_sums=True)
+    q, k, v = make_qkv(dtype=torch.float32, batch=batch, q_len=200, kv_len=200)
+    # The other KV head's gradients are too small to hide an error behind.
+    v[:, :, 0] /= 1024
+    q[:, :, 2:] = aim_at(k[:, :1, 1:] if "sink_tokens" in options else k[:, :, 1:])
+    assert_right_gradients(
+        lambda *x: [swa.attention(*x, **options)],
+        lambda *x, dtype: reference(*x, dtype, **options)[:1],
+        [x.to(gpu_device, torch.bfloat16) for x in (q, k, v)],
+    )
+
+
 @pytest.mark.parametrize("parts", [1, 2, 5])
-def test_one_sweep_changes_only_the_rounding(target, parts, request, monkeypatch):
-    if target == "sim":
-        monkeypatch.setenv("SWA_TARGET", "sim")
-    device = "cpu" if target == "sim" else request.getfixturevalue("cuda")
-    inputs = [x.transpose(1, 2) for x in make_qkv(device, q_len=300, kv_len=400)]
+def test_one_sweep_changes_only_the_rounding(gpu_device, parts, monkeypatch):
+    inputs = [x.transpose(1, 2) for x in make_qkv(gpu_device, q_len=300, kv_len=400)]
 
     def ours(*x):
         return [swa.attention(*x, window=200, sink_tokens=3, layout="bhsd")]
@@ -124,7 +148,7 @@ def test_one_sweep_changes_only_the_rounding(target, parts, request, monkeypatch
     force_scratch(monkeypatch, parts, dq_sums=True)
     one = differentiate(ours, inputs)
     torch.testing.assert_close(one, two, rtol=0, atol=2e-3)
-    if target == "sim":
+    if gpu_device == "cpu":
         assert not torch.equal(one[0], two[0])
 
 

@@ -16,17 +16,19 @@
 !kv64 = memref<?x?x16x64xbf16>
 !lse64 = memref<?x16x?xf32>
 !stats64 = memref<?x?x16x16xbf16>
+!samples64 = memref<16x128xf32>
 !q256 = memref<?x?x16x256xbf16>
 !kv256 = memref<?x?x8x256xbf16>
 !lse256 = memref<?x16x?xf32>
 !stats256 = memref<?x?x16x16xbf16>
 
 func.func @dim64(%q: !q64, %k: !kv64, %v: !kv64, %out: !q64, %lse: !lse64,
-    %d_out: !q64, %dq: !q64, %dk: !kv64, %dv: !kv64, %stats: !stats64) {
+    %d_out: !q64, %dq: !q64, %dk: !kv64, %dv: !kv64, %stats: !stats64,
+    %samples: !samples64) {
   swa.attention_backward #swa.mask<window = 65, lookahead = 64>
       ins(%q, %k, %v : !q64, !kv64, !kv64) forward(%out, %lse : !q64, !lse64)
       d_out(%d_out : !q64) outs(%dq, %dk, %dv : !q64, !kv64, !kv64)
-      row_stats(%stats : !stats64)
+      row_stats(%stats : !stats64) samples(%samples : !samples64)
   return
 }
 
@@ -48,11 +50,12 @@ func.func @dim256(%q: !q256, %k: !kv256, %v: !kv256, %out: !q256, %lse: !lse256,
 
 func.func @ordered(%q: !q128, %k: !kv128, %v: !kv128, %out: !q128, %lse: !lse128,
     %d_out: !q128, %dq: !q128, %dk: !kv128, %dv: !kv128, %stats: !stats128,
-    %sums: !sums128, %turns: !turns) {
+    %sums: !sums128, %turns: !turns, %samples: memref<32x128xf32>) {
   swa.attention_backward #swa.mask<causal, window = 4096>
       ins(%q, %k, %v : !q128, !kv128, !kv128) forward(%out, %lse : !q128, !lse128)
       d_out(%d_out : !q128) outs(%dq, %dk, %dv : !q128, !kv128, !kv128)
       row_stats(%stats : !stats128) dq_sums(%sums, %turns : !sums128, !turns)
+      samples(%samples : memref<32x128xf32>)
   return
 }
 

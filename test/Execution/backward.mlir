@@ -49,13 +49,13 @@ func.func @streaming(%q: !q, %k: !kv, %v: !kv, %out: !q, %lse: !lse, %d_out: !q,
 }
 
 func.func @sliding(%q: !q, %k: !kv, %v: !kv, %out: !q, %lse: !lse, %d_out: !q,
-    %dq: !q, %dk: !kv, %dv: !kv, %stats: !stats) {
+    %dq: !q, %dk: !kv, %dv: !kv, %stats: !stats, %samples: memref<4x128xf32>) {
   swa.attention #swa.mask<window = 7, lookahead = 64>
       ins(%q, %k, %v : !q, !kv, !kv) outs(%out : !q) lse(%lse : !lse)
   swa.attention_backward #swa.mask<window = 7, lookahead = 64>
       ins(%q, %k, %v : !q, !kv, !kv) forward(%out, %lse : !q, !lse)
       d_out(%d_out : !q) outs(%dq, %dk, %dv : !q, !kv, !kv)
-      row_stats(%stats : !stats)
+      row_stats(%stats : !stats) samples(%samples : memref<4x128xf32>)
   return
 }
 

@@ -306,6 +306,9 @@ def draw_attention(draw, chip, gradients=False):
             sizes += f",parts={draw.pick('parts', [2, 1, 3, 16])}"
             backward.append(function.clause("band_sums"))
         backward += counter
+        if draw.flag("samples", 0.7):
+            function.add("samples", f"memref<{q_heads}x128xf32>")
+            backward.append(function.clause("samples"))
 
     attributes = []
     scale = dim**-0.5

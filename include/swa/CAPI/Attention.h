@@ -69,6 +69,7 @@ typedef enum SwaRole {
   SwaTurns,
   SwaBandSums,
   SwaCounter,
+  SwaSamples,
   SwaNumRoles,
 } SwaRole;
 
@@ -110,8 +111,8 @@ typedef struct SwaAttentionOptions {
 typedef struct SwaBackwardScratch {
   /* Of `key_sums`, and of `band_sums`, which one part does not need. */
   int64_t chunks, parts;
-  /* Whether to give `dq_sums` with `turns`, and `counter`. */
-  bool dqSums, counter;
+  /* Whether to give `dq_sums` with `turns`, `counter`, and `samples`. */
+  bool dqSums, counter, samples;
 } SwaBackwardScratch;
 
 #pragma GCC visibility push(default)

@@ -87,6 +87,7 @@ func.func @turns_end_early(%q: !a, %k: !a, %v: !a, %lse: !lse, %dq: !a, %dk: !a,
   swa.attention_backward #swa.mask<causal> ins(%q, %k, %v : !a, !a, !a)
       forward(%q, %lse : !a, !lse) d_out(%q : !a) outs(%dq, %dk, %dv : !a, !a, !a)
       row_stats(%stats : !stats) dq_sums(%sums, %turns : !sums, !turns)
+      {sweeps = #swa.sweeps<ordered>}
   return
 }
 
@@ -110,5 +111,6 @@ func.func @sliding(%q: !q, %out: !q, %d_out: !q, %lse: !lse, %stats: !stats) {
   swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
       forward(%out, %lse : !q, !lse) d_out(%d_out : !q)
       outs(%q, %q, %q : !q, !q, !q) row_stats(%stats : !stats)
+      {sweeps = #swa.sweeps<sliding>}
   return
 }

@@ -208,6 +208,20 @@ func.func @no_parts(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums) {
 !q = memref<1x4x2x8xf16>
 !lse = memref<1x2x4xf32>
 !stats = memref<1x4x2x16xbf16>
+func.func @few_samples(%q: !q, %lse: !lse, %stats: !stats, %samples: memref<2x64xf32>) {
+  // expected-error @below {{'samples' is 'memref<2x64xf32>'; expected its shape to end in [128]}}
+  swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q)
+      outs(%q, %q, %q : !q, !q, !q) row_stats(%stats : !stats)
+      samples(%samples : memref<2x64xf32>)
+  return
+}
+
+// -----
+
+!q = memref<1x4x2x8xf16>
+!lse = memref<1x2x4xf32>
+!stats = memref<1x4x2x16xbf16>
 func.func @counter_of_any_size(%q: !q, %lse: !lse, %stats: !stats, %counter: memref<?xi32>) {
   // expected-error @below {{must be memref of one i32}}
   swa.attention_backward #swa.mask<> ins(%q, %q, %q : !q, !q, !q)

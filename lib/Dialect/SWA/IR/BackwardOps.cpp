@@ -49,6 +49,7 @@ SmallVector<Extent> AttentionBackwardOp::getExtents() {
     list.add(getBandSums(), "band_sums", "batch", 1);
   list.add(getBandSums(), "band_sums", "kv_len", isPacked() ? 1 : 2);
   list.add(getCounter(), "counter", "counters", 0);
+  list.add(getSamples(), "samples", "q_heads", 0);
   return list.extents;
 }
 
@@ -98,6 +99,7 @@ static LogicalResult verifyScratch(AttentionBackwardOp op) {
   return failure(
       failed(expect("row_stats", op.getRowStats(), op.kRowStats)) ||
       failed(expect("logit_sums", op.getLogitSums(), op.kLogitSums)) ||
+      failed(expect("samples", op.getSamples(), op.kSamples)) ||
       failed(expect("band_sums", op.getBandSums(),
                     ArrayRef(keySums).drop_front())) ||
       failed(expect("key_sums", op.getKeySums(),
@@ -134,7 +136,8 @@ LogicalResult AttentionBackwardOp::verify() {
                   {"logit_sums", getLogitSums(), 2, f32},
                   {"dq_sums", getDqSums(), rank, f32},
                   {"turns", getTurns(), 3, b.getI32Type()},
-                  {"band_sums", getBandSums(), rank + 1, f32}})))
+                  {"band_sums", getBandSums(), rank + 1, f32},
+                  {"samples", getSamples(), 2, f32}})))
     return failure();
   for (auto [name, size] :
        {std::pair{"'q' has dim ", getDim()}, {"'v' has v_dim ", getVDim()}})

@@ -21,6 +21,11 @@ using namespace mlir::swa;
 /// More stages hide no more latency.
 static constexpr int64_t kMaxStages = 8;
 
+/// Tiles of two arrays alternate in one ring if they are equally wide.
+static int64_t getTilesPerStep(AttentionBackwardOp op) {
+  return padHeadSize(op.getDim()) == padHeadSize(op.getVDim()) ? 2 : 1;
+}
+
 bool swa::foldsShift(AttentionBackwardOp op) {
   // The shift is divided by the scale, which must not overflow it.
   double scale = std::abs(op.getScaleOrDefault());
@@ -52,6 +57,27 @@ Schedule swa::getQuerySumSchedule(AttentionBackwardOp op, Schedule queries) {
   return queries;
 }
 
+Schedule swa::getSampleSchedule(AttentionBackwardOp op, Schedule queries) {
+  queries.team = queries.queryStages = 1;
+  queries.heads = std::gcd(op.getGroup(), queries.queryTile);
+  queries.keyTile = queries.edgeTile = kWarpgroupRows;
+  queries.stages = 4;
+  queries.inPlace = queries.overlap = queries.takeTurns = false;
+  queries.stagger = queries.queryInRegisters = false;
+  return queries;
+}
+
+Schedule swa::getRedoSchedule(AttentionBackwardOp op, Schedule keys) {
+  keys.team = 2;
+  keys.queryTile = kWarpgroupRows;
+  keys.heads = std::gcd(op.getGroup(), keys.queryTile);
+  keys.stages = 3 * getTilesPerStep(op);
+  keys.queryStages = 1;
+  keys.inPlace = true;
+  keys.takeTurns = false;
+  return keys;
+}
+
 Schedule swa::getBandSumSchedule(AttentionBackwardOp op, Schedule keys) {
   keys.team = 1;
   keys.keyTile = min(keys.keyTile, kWarpgroupRows);
@@ -64,11 +90,6 @@ Schedule swa::getBandSumSchedule(AttentionBackwardOp op, Schedule keys) {
 
 bool swa::sumsApart(AttentionBackwardOp op, const Schedule &keys) {
   return padHeadSize(op.getDim()) + padHeadSize(op.getVDim()) > keys.valueTile;
-}
-
-/// Tiles of two arrays alternate in one ring if they are equally wide.
-static int64_t getTilesPerStep(AttentionBackwardOp op) {
-  return padHeadSize(op.getDim()) == padHeadSize(op.getVDim()) ? 2 : 1;
 }
 
 Schedule swa::getValueSweepSchedule(AttentionBackwardOp op, Schedule keys) {
@@ -140,6 +161,18 @@ BackwardSchedule swa::chooseBackwardForCPU(AttentionBackwardOp op) {
   return {queries, pinAndPack(op, keys, op.getKeyScheduleAttr())};
 }
 
+/// The columns of the buffers for rows of `size`. Wider ones than it needs let
+/// tiles leave out 16 columns of zeros, and take fewer copies.
+static int64_t countColumns(AttentionBackwardOp op, int64_t size) {
+  int64_t padded = padHeadSize(size), wide = roundUpToPanels(size);
+  bool isWanted = op.getScheduleAttr()
+                      ? op.getScheduleAttr().getValueTile() == wide
+                      : !op.getKeyScheduleAttr() && size > kPanelColumns &&
+                            size < kWidestUnpaired &&
+                            fitToPanels(size) < padded;
+  return isWanted && trimColumns(op, wide) ? wide : padded;
+}
+
 namespace {
 /// What a schedule takes of a multiprocessor.
 struct Needs {
@@ -165,7 +198,9 @@ class BackwardModel {
 public:
   BackwardModel(AttentionBackwardOp op, const Chip &chip)
       : op(op), chip(chip), mask(getWidestMask(op.getMask())),
-        dim(padHeadSize(op.getDim())), vDim(padHeadSize(op.getVDim())) {}
+        dim(countColumns(op, op.getDim())),
+        vDim(countColumns(op, op.getVDim())),
+        trimmed(dim - trimColumns(op, dim).value_or(dim)) {}
 
   FailureOr<Schedule> chooseForQueries();
   FailureOr<Schedule> chooseForKeys();
@@ -190,7 +225,8 @@ private:
   AttentionBackwardOp op;
   const Chip &chip;
   HeadMask<int64_t> mask;
-  int64_t dim, vDim;
+  /// The columns of the buffers, and those of them that tiles leave out.
+  int64_t dim, vDim, trimmed;
 };
 } // namespace
 
@@ -204,10 +240,11 @@ BackwardModel::Estimate BackwardModel::estimateQueries(const Schedule &s) {
   int64_t statsBytes = s.team == 1 && isApart ? s.queryTile * kStatsBytes : 0;
   int64_t stageRows = max(max(s.keyTile, shape.getLoadedEdgeKeys()),
                           s.team == 1 && !isApart ? s.queryTile : 0);
-  Needs needs{.registers = dim / 2 + widest +
-                           (s.queryInRegisters ? (dim + vDim) / 4 : 0) +
-                           (s.overlap ? widest / 4 : 0) +
-                           (op.getSoftcapAttr() ? widest / 2 : 0),
+  Needs needs{.registers =
+                  (dim - trimmed) / 2 + widest +
+                  (s.queryInRegisters ? (dim + vDim - 2 * trimmed) / 4 : 0) +
+                  (s.overlap ? widest / 4 : 0) +
+                  (op.getSoftcapAttr() ? widest / 2 : 0),
               .fixedBytes = rows * (s.queryStages * ownRowBytes + kStatsBytes +
                                     (s.inPlace ? 0 : 2 * dim)),
               .stageBytes = stageRows * getStageRowBytes() + statsBytes,
@@ -225,7 +262,7 @@ BackwardModel::Estimate BackwardModel::estimateQueries(const Schedule &s) {
   return {needs,
           {.steps = 1 + tiles,
            .columns = columns,
-           .terms = 2.0 * dim + vDim,
+           .terms = 2.0 * dim + vDim - 3 * trimmed,
            .arithmetic = 8 + 4 * masked / columns,
            .bytes = loaded * 2 * (dim + vDim) / s.team +
                     s.queryTile * (ownRowBytes + 2.0 * dim),
@@ -236,14 +273,15 @@ BackwardModel::Estimate BackwardModel::estimateKeys(const Schedule &s) {
   bool isApart = sumsApart(op, s), isDealt = s.stagger && s.team > 1;
   int64_t rowBytes = 2 * (dim + vDim);
   int64_t scoreTiles = 2 + !foldsShift(op) + !foldsDelta(op);
-  Needs needs{.registers = (isApart ? max(dim, vDim) : dim + vDim) / 2 +
-                           scoreTiles * s.queryTile / 2 + 8,
-              .fixedBytes =
-                  s.team * s.keyTile * rowBytes * (s.queryStages + !s.inPlace),
-              .stageBytes =
-                  s.queryTile * (isDealt ? s.team * (rowBytes + kStatsBytes)
-                                         : getStageRowBytes() + kStatsBytes),
-              .heldStages = isDealt ? 1 : getTilesPerStep(op)};
+  Needs needs{
+      .registers =
+          (isApart ? max(dim, vDim) - trimmed : dim + vDim - 2 * trimmed) / 2 +
+          scoreTiles * s.queryTile / 2 + 8,
+      .fixedBytes =
+          s.team * s.keyTile * rowBytes * (s.queryStages + !s.inPlace),
+      .stageBytes = s.queryTile * (isDealt ? s.team * (rowBytes + kStatsBytes)
+                                           : getStageRowBytes() + kStatsBytes),
+      .heldStages = isDealt ? 1 : getTilesPerStep(op)};
 
   int64_t positions = s.queryTile / s.heads, slabs = op.getGroup() / s.heads;
   auto countSteps = [&](int64_t keys) -> double {
@@ -257,7 +295,8 @@ BackwardModel::Estimate BackwardModel::estimateKeys(const Schedule &s) {
   return {needs,
           {.steps = sweeps * steps,
            .columns = columns,
-           .terms = 2.0 * (dim + vDim) + 32 + (isApart ? dim + 16 : 0),
+           .terms = 2.0 * (dim + vDim - 2 * trimmed) + 32 +
+                    (isApart ? dim - trimmed + 16 : 0),
            .arithmetic = 8 * sweeps,
            .bytes = sweeps * loaded / s.team * s.queryTile *
                         (rowBytes + kStatsBytes) +
@@ -299,12 +338,13 @@ FailureOr<Schedule> BackwardModel::chooseBest(
     if (s.stages > room || s.stages < needs.heldStages)
       continue;
     // Pinned fields may force products that the lowering refuses, and spills.
-    std::tuple price{max(dim, vDim) > chip.getWidestProduct(
-                                          s.team, s.countHelpers(), s.blocks),
-                     max(needs.registers + kSpareRegisters -
-                             chip.splitRegisters(s.team).consumer,
-                         0),
-                     getCycles(s, needs, work)};
+    std::tuple price{
+        max(dim, vDim) - trimmed >
+            chip.getWidestProduct(s.team, s.countHelpers(), s.blocks),
+        max(needs.registers + kSpareRegisters -
+                chip.splitRegisters(s.team).consumer,
+            0),
+        getCycles(s, needs, work)};
     if (!best || price < least) {
       best = s;
       least = price;

@@ -11,17 +11,18 @@ swa_add_component(SWATransforms
   DecodeSchedule.cpp
   DecodeSweep.cpp
   DecomposeSoftmax.cpp
+  DeltaCheck.cpp
   Gradients.cpp
   KeyGradients.cpp
   KeyStep.cpp
   KeySweep.cpp
   LogitGradients.cpp
+  MergeSegments.cpp
   OrderedGradients.cpp
   PairedGradients.cpp
   Peaks.cpp
   QueryGradients.cpp
   QuerySweep.cpp
-  MergeSegments.cpp
   QueryTile.cpp
   RotateSweeps.cpp
   RowArray.cpp
@@ -36,4 +37,5 @@ swa_add_component(SWATransforms
   SweepChoice.cpp
   TileAppend.cpp
   TileAttention.cpp
-  TileDecode.cpp  TileProgram.cpp)
+  TileDecode.cpp
+  TileProgram.cpp)

@@ -21,7 +21,8 @@ Backward::Backward(ImplicitLocOpBuilder &b, AttentionBackwardOp op)
       rowStats(RowArray::likeQ(b, op, op.getRowStats())),
       keySums(op.getKeySums()), bandSums(op.getBandSums()),
       logitSums(RowArray::likeLse(b, op.getLogitSums())),
-      dqSums(RowArray::likeQ(b, op, op.getDqSums())) {}
+      dqSums(RowArray::likeQ(b, op, op.getDqSums())),
+      samples(RowArray::likeLse(b, op.getSamples())) {}
 
 static Expr fma(Expr x, Expr y, Expr z) {
   return Expr::apply<math::FmaOp>(x, y, z);
@@ -64,47 +65,54 @@ Expr ScoreGradient::getDifferences(Expr products,
                         : products + *minusDelta;
 }
 
-/// The grids between two ops of a block.
-static SmallVector<GridOp> findGrids(Operation *after, Operation *before) {
+/// The grids that `build` creates.
+static SmallVector<GridOp> collectGrids(ImplicitLocOpBuilder &b,
+                                        function_ref<void()> build) {
+  Operation *last = b.getInsertionPoint()->getPrevNode();
+  build();
   SmallVector<GridOp> grids;
-  for (Operation *op = after; op != before; op = op->getNextNode())
-    if (auto grid = dyn_cast<GridOp>(op); grid && op != after)
+  for (Operation &op :
+       llvm::make_range(std::next(last->getIterator()), b.getInsertionPoint()))
+    if (auto grid = dyn_cast<GridOp>(op))
       grids.push_back(grid);
   return grids;
 }
 
-/// The chunks of sink tokens and anchors wait for memory, which the `band`
-/// leaves idle. If its blocks draw their points, they can start late, so the
-/// chunks go first and take some of the GPU for a while. Else the chunks fill
-/// the band's last round.
-static void overlapSharedKeys(const Backward &pass, const Schedule &schedule,
-                              GridOp band) {
-  OpBuilder::InsertionGuard guard(pass.b);
+/// Has the small grids of `build` run beside the `band`, whose memory is idle.
+/// If its blocks draw their points, they can start late, so the small grids go
+/// first and take some of the GPU for a while. Else they fill its last round.
+static void buildBeside(ImplicitLocOpBuilder &b, GridOp band,
+                        function_ref<void()> build) {
+  OpBuilder::InsertionGuard guard(b);
   if (band.getCounter())
-    pass.b.setInsertionPoint(band);
-  Operation *next = &*pass.b.getInsertionPoint(), *last = next->getPrevNode();
-  buildSharedKeyChunks(pass, schedule);
-  SmallVector<GridOp> chunks = findGrids(last, next);
-  if (band.getCounter())
-    chunks.front() = band;
-  for (GridOp grid : chunks)
+    b.setInsertionPoint(band);
+  SmallVector<GridOp> grids = collectGrids(b, build);
+  if (band.getCounter() && !grids.empty())
+    grids.front() = band;
+  for (GridOp grid : grids)
     grid.setIndependent(true);
 }
 
-LogicalResult swa::tileBackward(AttentionBackwardOp op) {
-  FailureOr<BackwardSchedule> schedule = BackwardSchedule::of(op);
-  if (failed(schedule) || failed(checkPacking(op, schedule->queries)) ||
-      failed(checkPacking(op, schedule->keys)))
-    return failure();
-  if (int64_t columns = schedule->queries.valueTile;
-      columns != padHeadSize(op.getVDim()))
-    return op.emitOpError()
-           << "has a 'value_tile' of " << columns << " in 'schedule'; expected "
-           << padHeadSize(op.getVDim()) << ", all columns";
+static void buildBand(const Backward &pass, const Schedule &keys,
+                      Sweeps sweeps) {
+  switch (sweeps) {
+  case Sweeps::Two:
+    return buildKeyGradients(pass, keys);
+  case Sweeps::Paired:
+    return buildPairedGradients(pass, keys);
+  case Sweeps::Sliding:
+    return buildSlidingGradients(pass, keys);
+  case Sweeps::Ordered:
+    return buildOrderedGradients(pass, keys);
+  }
+}
 
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  Backward pass(b, op);
-  auto [queries, keys, sweeps] = *schedule;
+/// Leaves `dq`, the band's `dk` and `dv`, `key_sums` and `row_stats`.
+static void buildSweeps(const Backward &pass,
+                        const BackwardSchedule &schedule) {
+  ImplicitLocOpBuilder &b = pass.b;
+  AttentionBackwardOp op = pass.op;
+  const auto &[queries, keys, sweeps] = schedule;
   if (sweeps == Sweeps::Ordered) {
     buildStatistics(pass, queries);
     buildTurnReset(pass, keys);
@@ -115,30 +123,43 @@ LogicalResult swa::tileBackward(AttentionBackwardOp op) {
     buildQueryGradients(pass, queries);
   }
 
-  Operation *beforeBand = op->getPrevNode();
-  switch (sweeps) {
-  case Sweeps::Two:
-    buildKeyGradients(pass, keys);
-    break;
-  case Sweeps::Paired:
-    buildPairedGradients(pass, keys);
-    break;
-  case Sweeps::Sliding:
-    buildSlidingGradients(pass, keys);
-    break;
-  case Sweeps::Ordered:
-    buildOrderedGradients(pass, keys);
-    break;
-  }
-  if (op.getKeySums())
-    overlapSharedKeys(pass, keys, findGrids(beforeBand, op).front());
+  GridOp band = collectGrids(b, [&] { buildBand(pass, keys, sweeps); }).front();
+  buildBeside(b, band, [&] {
+    buildSharedKeyChunks(pass, keys);
+    if (schedule.takesSamples(op))
+      buildSamples(pass, queries);
+  });
   if (sweeps != Sweeps::Sliding && op.getBandSums())
     buildBandSums(pass, keys);
-  buildSharedKeySums(pass, keys);
   if (sweeps == Sweeps::Ordered)
     buildQuerySums(pass, queries);
+}
+
+LogicalResult swa::tileBackward(AttentionBackwardOp op) {
+  FailureOr<BackwardSchedule> schedule = BackwardSchedule::of(op);
+  if (failed(schedule) || failed(checkPacking(op, schedule->queries)) ||
+      failed(checkPacking(op, schedule->keys)))
+    return failure();
+  if (int64_t columns = schedule->queries.valueTile;
+      columns != padHeadSize(op.getVDim()) && !trimColumns(op, columns))
+    return op.emitOpError()
+           << "has a 'value_tile' of " << columns << " in 'schedule'; expected "
+           << padHeadSize(op.getVDim()) << ", all columns";
+
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Backward pass(b, op);
+  buildSweeps(pass, *schedule);
+  if (schedule->takesSamples(op)) {
+    buildSampleSums(pass);
+    // These would cost kernels that run even if no head is due.
+    op.getCounterMutable().clear();
+    op.getBandSumsMutable().clear();
+    pass.isRedo = true;
+    buildSweeps(pass, {schedule->queries, getRedoSchedule(op, schedule->keys)});
+  }
+  buildSharedKeySums(pass, schedule->keys);
   if (op.getSinkLogits())
-    buildLogitGradients(pass, queries);
+    buildLogitGradients(pass, schedule->queries);
   op.erase();
   return success();
 }

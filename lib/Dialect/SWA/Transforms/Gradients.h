@@ -12,7 +12,8 @@
 //   4. Two small grids add up the rows' gradients of the sink logits.
 //
 // A single sweep sums `dq` in step 2, and leaves at most the statistics to
-// step 1.
+// step 1. With `samples`, steps 1 to 3 of two sweeps follow it, for the heads
+// whose `delta` was too coarse.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,10 +38,16 @@ struct Backward : Views {
         b, RankedTensorType::get({rows, columns}, b.getF32Type()), 0);
   }
 
+  /// When redoing, has the rest of a point run only if `samples` doubts the
+  /// gradients of `kvHead`.
+  void skipUnlessDue(Expr kvHead) const;
+
   ImplicitLocOpBuilder &b;
   mutable AttentionBackwardOp op;
   RowArray dOut, dLse, dq, dk, dv, dkAnchor, dvAnchor;
-  RowArray rowStats, keySums, bandSums, logitSums, dqSums;
+  RowArray rowStats, keySums, bandSums, logitSums, dqSums, samples;
+  /// Whether the grids being built follow a single sweep.
+  bool isRedo = false;
 };
 
 /// The arithmetic between the products, for tiles of either orientation.
@@ -89,6 +96,11 @@ void buildSlidingGradients(const Backward &pass, const Schedule &schedule);
 void buildTurnReset(const Backward &pass, const Schedule &schedule);
 void buildOrderedGradients(const Backward &pass, const Schedule &schedule);
 void buildQuerySums(const Backward &pass, const Schedule &schedule);
+
+/// Measure in `samples` what the rounding of `out` costs some rows, and judge
+/// each head by its rows.
+void buildSamples(const Backward &pass, const Schedule &queries);
+void buildSampleSums(const Backward &pass);
 
 /// Sum the gradients of sink tokens and anchors over each chunk of queries, and
 /// add the chunks.

@@ -24,6 +24,7 @@ buildBandGrid(const Backward &pass, const Schedule &schedule, int64_t keys,
                   .schedule = schedule.getAttr(pass.op.getContext()),
                   .sharing = {parts ? getSize(pass.b, parts, 0) : 1, counter}};
   buildSequenceGrid(pass.b, pass.op, shape, [&](const GridPoint &point) {
+    pass.skipUnlessDue(point.lane);
     KeySet set(pass, point.sequence, point.lane);
     if (parts)
       set.part = {point.segment, shape.sharing.segments};

@@ -6,7 +6,8 @@ using namespace mlir;
 using namespace mlir::swa;
 
 int64_t swa::getColumns(AttentionBackwardOp op, KeyGradient gradient) {
-  return padHeadSize(gradient == DK ? op.getDim() : op.getVDim());
+  return trimColumns(op, *op.getScheduleAttr().getValueTile())
+      .value_or(padHeadSize(gradient == DK ? op.getDim() : op.getVDim()));
 }
 
 Value swa::getEmptySum(const Backward &pass, const Schedule &schedule,

@@ -36,7 +36,7 @@ static void buildColumnGrid(const Backward &pass, const Schedule &schedule) {
                                         pass.getI32(op.getQHeads() / heads)},
                              /*team=*/1, deep.getAttr(b.getContext()));
   // Only the sliding sweep writes `row_stats` in the grid just before.
-  grid.setIndependent(op.getSweeps() != Sweeps::Sliding);
+  grid.setIndependent(op.getSweeps() != Sweeps::Sliding || pass.isRedo);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
   RowBox box{.outer = {},

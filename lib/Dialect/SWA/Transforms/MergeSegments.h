@@ -5,8 +5,6 @@
 
 #include "RowArray.h"
 
-#include <limits>
-
 namespace mlir::swa {
 
 /// Merges the segments of a row, one after another. Scalars and tiles take the

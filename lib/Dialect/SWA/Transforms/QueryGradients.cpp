@@ -16,9 +16,8 @@ namespace {
 class QueryProgram {
 public:
   QueryProgram(const Backward &pass, const QueryTile &tile)
-      : b(pass.b), op(pass.op), pass(pass), tile(tile),
-        dim(padHeadSize(op.getDim())), vDim(padHeadSize(op.getVDim())),
-        ofKeys(pass, tile.kvHead, /*isAnchor=*/false),
+      : b(pass.b), op(pass.op), pass(pass), tile(tile), dim(tile.keyColumns),
+        vDim(tile.valueColumns), ofKeys(pass, tile.kvHead, /*isAnchor=*/false),
         ofAnchors(pass, tile.kvHead, /*isAnchor=*/true),
         rows(pass, tile.getBox(), tile.schedule.queryTile), sweep(tile, pass),
         peaks(pass, tile, sweep) {}
@@ -163,10 +162,12 @@ void QueryProgram::buildRest() {
 }
 
 void swa::buildQueryGradients(const Backward &pass, const Schedule &schedule) {
-  buildQueryGrid(
-      pass.b, pass.op, schedule,
-      [&](const QueryTile &tile) { QueryProgram(pass, tile).buildSweep(); },
-      {.counter = pass.op.getCounter()});
+  buildQueryGrid(pass.b, pass.op, schedule,
+                 [&](const QueryTile &tile) {
+                   pass.skipUnlessDue(tile.kvHead);
+                   QueryProgram(pass, tile).buildSweep();
+                 },
+                 {.counter = pass.op.getCounter()});
 }
 
 void swa::buildQuerySums(const Backward &pass, const Schedule &schedule) {

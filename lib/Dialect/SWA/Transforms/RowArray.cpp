@@ -3,6 +3,7 @@
 #include "RowArray.h"
 
 #include "ScalarProgram.h"
+#include "TileProgram.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -79,7 +80,7 @@ Expr RowArray::load(ImplicitLocOpBuilder &b, const RowBox &box, int64_t rows,
 Expr RowArray::gather(ImplicitLocOpBuilder &b, Expr sequence, Expr positions,
                       Expr head, int64_t columns) const {
   auto rows = cast<ShapedType>(positions.getType());
-  ShapedType tile = rows.clone({rows.getDimSize(0), columns});
+  ShapedType tile = rows.clone({countRows(positions), columns});
   Expr column(b, ColumnIndexOp::create(b, tile));
   int64_t width = cast<MemRefType>(view.getType()).getShape().back();
   SmallVector<Value> indices(getPositionDim(), sequence);
@@ -90,7 +91,7 @@ Expr RowArray::gather(ImplicitLocOpBuilder &b, Expr sequence, Expr positions,
 
 void RowArray::store(ImplicitLocOpBuilder &b, const RowBox &box,
                      Value tile) const {
-  access<StoreOp>(b, tile, box, cast<ShapedType>(tile.getType()).getDimSize(1));
+  access<StoreOp>(b, tile, box, countColumns(tile));
 }
 
 void RowArray::storeElements(ImplicitLocOpBuilder &b, const RowBox &box,
@@ -106,8 +107,7 @@ void RowArray::storeElements(ImplicitLocOpBuilder &b, const RowBox &box,
 
 void RowArray::accumulate(ImplicitLocOpBuilder &b, const RowBox &box,
                           Value tile, const Turn &turn) const {
-  auto [indices, sizes] =
-      locate(b, box, cast<ShapedType>(tile.getType()).getDimSize(1));
+  auto [indices, sizes] = locate(b, box, countColumns(tile));
   AccumulateOp::create(b, tile, view, indices, sizes, turn.number, turn.turns,
                        turn.counter, turn.isFirst);
 }

@@ -1,6 +1,8 @@
 //===- Schedule.cpp - Complete schedules ----------------------------------===//
 
-#include "swa/Dialect/SWA/Transforms/Schedule.h"
+#include "CostModel.h"
+
+#include "swa/Dialect/SWA/Transforms/BackwardSchedule.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -101,7 +103,14 @@ int64_t swa::padKeyColumns(AttentionOpInterface op, const Schedule &schedule) {
 std::optional<int64_t> swa::trimColumns(AttentionOpInterface op,
                                         int64_t valueTile) {
   int64_t size = op.getDim();
-  if (!isa<AttentionOp>(*op) || size != op.getVDim() || getKeyBits(op) != 16 ||
+  // A single sweep splits `dq` by whole panels.
+  auto backward = dyn_cast<AttentionBackwardOp>(*op);
+  if (backward &&
+      (isSingle(backward.getSweeps().value_or(Sweeps::Two)) ||
+       getPinned(op.getContext(), op.getScheduleAttr()).getProducers() ==
+           false))
+    return std::nullopt;
+  if (isa<DecodeOp>(*op) || size != op.getVDim() || getKeyBits(op) != 16 ||
       valueTile != roundUpToPanels(size) || fitToPanels(size) == valueTile)
     return std::nullopt;
   return fitToPanels(size);

@@ -62,8 +62,9 @@ void SharedKeys::buildChunkGrid(KeyGradients wanted) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(grid.getBody());
   auto get = [&](unsigned dim) { return Expr(b, grid.getPoint()[dim]); };
-  Sequence sequence = readSequence(b, op, get(0));
   Expr chunk = get(1) * teamChunks, kvHead = get(2);
+  pass.skipUnlessDue(kvHead);
+  Sequence sequence = readSequence(b, op, get(0));
   Expr teamFirst = get(3) * teamKeys, first = teamFirst;
   if (Expr member(b, grid.getMember()); schedule.stagger)
     chunk = chunk + member;

@@ -107,11 +107,10 @@ Expr RowStatistics::pack(Expr shift, Expr minusDelta) const {
 
 void swa::buildStatistics(const Backward &pass, const Schedule &schedule) {
   AttentionBackwardOp op = pass.op;
-  int64_t columns = padHeadSize(op.getVDim());
   auto build = [&](const QueryTile &tile) {
     RowStatistics rows(pass, tile.getBox(), tile.schedule.queryTile);
-    Expr dOut = tile.load(pass.dOut, columns);
-    Expr out = tile.load(pass.out, columns);
+    Expr dOut = tile.load(pass.dOut, tile.valueColumns);
+    Expr out = tile.load(pass.out, tile.valueColumns);
     tile.store(rows.make(dOut, out), pass.rowStats);
   };
   buildQueryGrid(pass.b, op, getStatisticsSchedule(op, schedule), build);

@@ -110,13 +110,11 @@ static Sweeps findFastest(AttentionBackwardOp op, const Chip &chip) {
     return findLack(op, sweeps, getKeySchedule(op, sweeps, chip)).empty();
   };
   int64_t dim = padHeadSize(op.getDim()), vDim = padHeadSize(op.getVDim());
-  // Up to this width, one member still holds both sums beside short steps.
-  constexpr int64_t kWidestUnpaired = 160;
   if (max(dim, vDim) > 2 * kRows)
     return dim > kWidestUnpaired && allows(Sweeps::Paired) ? Sweeps::Paired
                                                            : Sweeps::Two;
   // Statistics that are not addends take registers that these have not.
-  if (dim != vDim || !foldsShift(op) || !foldsDelta(op))
+  if (!op.getSamples() || dim != vDim || !foldsShift(op) || !foldsDelta(op))
     return Sweeps::Two;
   if (dim == kRows && allows(Sweeps::Sliding))
     return Sweeps::Sliding;
@@ -130,7 +128,6 @@ bool swa::dependsOnSize(AttentionBackwardOp op, const Chip &chip) {
 Sweeps swa::chooseSweeps(AttentionBackwardOp op, const Chip &chip) {
   if (op.getSweeps() || op.getKeyScheduleAttr())
     return op.getSweeps().value_or(Sweeps::Two);
-  // Only a sweep for `dq` finds the peaks, and few rows may all have one.
   return isSmall(op) && dependsOnSize(op, chip) ? Sweeps::Two
                                                 : findFastest(op, chip);
 }

@@ -52,15 +52,15 @@ Expr swa::reduce(ImplicitLocOpBuilder &b, Combiner combiner, Value tile,
 Expr swa::takeRows(ImplicitLocOpBuilder &b, Value tile, Expr index,
                    int64_t size) {
   auto type = cast<ShapedType>(tile.getType());
-  return {b, b.createOrFold<SliceOp>(type.clone({size, type.getDimSize(1)}),
+  return {b, b.createOrFold<SliceOp>(type.clone({size, countColumns(tile)}),
                                      tile, index, size)};
 }
 
 Expr swa::takeColumns(ImplicitLocOpBuilder &b, Value tile, Expr index,
                       int64_t size) {
   auto type = cast<ShapedType>(tile.getType());
-  return {b, b.createOrFold<SliceOp>(type.clone({type.getDimSize(0), size}),
-                                     tile, index, size, /*columns=*/true)};
+  return {b, b.createOrFold<SliceOp>(type.clone({countRows(tile), size}), tile,
+                                     index, size, /*columns=*/true)};
 }
 
 Expr swa::concatenate(ImplicitLocOpBuilder &b, ValueRange parts) {

@@ -108,6 +108,40 @@ func.func @keys_in_registers(%q: !q, %lse: !lse, %stats: !stats) {
 func.func @sliding(%q: !q, %lse: !lse, %stats: !stats) {
   swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
       forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {sweeps = #swa.sweeps<sliding>}
+  return
+}
+
+// A grid beside it fills the samples, and a small one adds them. Two sweeps
+// then look at the sums before they load anything.
+// CHECK-LABEL: func.func @samples_check_a_single_sweep
+// CHECK:       swa.grid {{.*}} team %member of 3
+// CHECK:         swa.stack
+// CHECK:       swa.grid {{.*}}independent
+// CHECK:       swa.grid
+// CHECK:         memref.store {{.*}}, %[[SAMPLES:.+]][{{.*}} : memref<2x128xf32>
+// CHECK:       swa.grid
+// CHECK-NOT:     swa.load
+// CHECK:         memref.load %[[SAMPLES]][
+// CHECK:         swa.reduce positive_max
+// CHECK:       swa.grid
+// CHECK-NOT:     swa.load
+// CHECK:         memref.load %[[SAMPLES]][
+// CHECK:         swa.dot
+func.func @samples_check_a_single_sweep(%q: !q, %lse: !lse, %stats: !stats,
+    %samples: memref<2x128xf32>) {
+  swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) samples(%samples : memref<2x128xf32>)
+  return
+}
+
+// CHECK-LABEL: func.func @no_single_sweep_goes_unchecked
+// CHECK-NOT:   swa.stack
+// CHECK:       return
+func.func @no_single_sweep_goes_unchecked(%q: !q, %lse: !lse, %stats: !stats) {
+  swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
       row_stats(%stats : !stats)
   return
 }
@@ -127,10 +161,11 @@ func.func @sliding(%q: !q, %lse: !lse, %stats: !stats) {
 // CHECK:       swa.grid
 // CHECK-NOT:     swa.stack
 // CHECK:       return
-func.func @few_rows_find_their_peaks(%q: !q, %lse: !lse, %stats: !stats) {
+func.func @few_rows_find_their_peaks(%q: !q, %lse: !lse, %stats: !stats,
+    %samples: memref<2x128xf32>) {
   swa.attention_backward #swa.mask<causal, window = 129> ins(%q, %q, %q : !q, !q, !q)
       forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
-      row_stats(%stats : !stats)
+      row_stats(%stats : !stats) samples(%samples : memref<2x128xf32>)
   return
 }
 
@@ -151,6 +186,7 @@ func.func @logits_follow_the_sliding_sweep(%q: !q, %lse: !lse, %stats: !stats,
       sink_logits(%logits : !logits) forward(%q, %lse : !q, !lse) d_out(%q : !q)
       outs(%q, %q, %q : !q, !q, !q) d_sink_logits(%logits : !logits)
       row_stats(%stats : !stats) logit_sums(%sums : memref<2x128xf32>)
+      {sweeps = #swa.sweeps<sliding>}
   return
 }
 
@@ -203,6 +239,7 @@ func.func @ordered(%q: !q, %lse: !lse, %stats: !stats, %sums: !sums, %turns: !tu
   swa.attention_backward #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
       forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
       row_stats(%stats : !stats) dq_sums(%sums, %turns : !sums, !turns)
+      {sweeps = #swa.sweeps<ordered>}
   return
 }
 

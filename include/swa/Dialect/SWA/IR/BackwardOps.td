@@ -41,6 +41,7 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     | `turns` | with `dq_sums` | i32 `[batch, q_heads, q_len + 1]` |
     | `band_sums` | never | f32 `[parts, batch, kv_len, 2 * kv_heads, max(dim, v_dim)]`; packed, without `batch` |
     | `counter` | never | as in `swa.attention` |
+    | `samples` | never | f32 `[q_heads, 128]` |
 
     Packed sequences take no `dq_sums`.
 
@@ -62,6 +63,11 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     | `paired` | 7 | the same, with a member for `dk` and one for `dv` |
     | `sliding` | 5 | all three, by a team whose keys cover the band |
     | `ordered` | 5 | all three, by teams that add to `dq_sums` in turn |
+
+    The last two take `delta` from the rounded `out`, which is too coarse for
+    rows that put nearly all their weight on one key. With `samples` they check
+    128 rows of each head, and two sweeps redo the heads that need it. Without
+    `samples` they run only if pinned.
 
     ```mlir
     !q = memref<?x?x32x128xbf16>
@@ -91,7 +97,8 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
     AnyMemRef:$row_stats,
     Optional<AnyMemRef>:$key_sums, Optional<AnyMemRef>:$logit_sums,
     Optional<AnyMemRef>:$dq_sums, Optional<AnyMemRef>:$turns,
-    Optional<AnyMemRef>:$band_sums, Optional<SWA_Counter>:$counter),
+    Optional<AnyMemRef>:$band_sums, Optional<SWA_Counter>:$counter,
+    Optional<AnyMemRef>:$samples),
     settings, (ins
     Arg<OptionalAttr<SWA_ScheduleAttr>,
         "`schedule` shapes the sweep for `dq`; this, for `dk` and `dv`">
@@ -113,13 +120,14 @@ def SWA_AttentionBackwardOp : SWA_AttentionOpBase<"attention_backward"> {
         type($dq_sums) `,` type($turns) `)`)?
     (`band_sums` `(` $band_sums^ `:` type($band_sums) `)`)?
     (`counter` `(` $counter^ `:` type($counter) `)`)?
+    (`samples` `(` $samples^ `:` type($samples) `)`)?
     attr-dict
   }];
 
   let extraClassDeclaration = declarations # [{
     static constexpr int64_t kMaxHeadSize = 256;
-    /// The columns of `row_stats` and of `logit_sums`.
-    static constexpr int64_t kRowStats = 16, kLogitSums = 128;
+    /// The columns of `row_stats`, of `logit_sums` and of `samples`.
+    static constexpr int64_t kRowStats = 16, kLogitSums = 128, kSamples = 128;
 
     /// The most sink tokens that any head has.
     int64_t getSinkTokens();

@@ -10,6 +10,13 @@ namespace mlir::swa {
 /// Of a row of `row_stats`.
 inline constexpr int64_t kStatsBytes = 2 * AttentionBackwardOp::kRowStats;
 
+/// Up to this width, one member still holds `dk` and `dv` beside short steps.
+inline constexpr int64_t kWidestUnpaired = 160;
+
+inline bool isSingle(Sweeps sweeps) {
+  return sweeps == Sweeps::Sliding || sweeps == Sweeps::Ordered;
+}
+
 struct BackwardSchedule {
   /// The sweep for `dq`, in which fields mean what they do going forward.
   Schedule queries;
@@ -21,6 +28,11 @@ struct BackwardSchedule {
 
   /// The schedules of `op`, which must be complete.
   static FailureOr<BackwardSchedule> of(AttentionBackwardOp op);
+
+  /// Whether it is a single sweep that `op` can check.
+  bool takesSamples(AttentionBackwardOp op) const {
+    return op.getSamples() && isSingle(sweeps);
+  }
 };
 
 /// Complete the schedules of `op`, keeping the fields that they pin.
@@ -51,6 +63,11 @@ Schedule getStatisticsSchedule(AttentionBackwardOp op, Schedule queries);
 
 /// The schedule of the grid that turns `dq_sums` into `dq`.
 Schedule getQuerySumSchedule(AttentionBackwardOp op, Schedule queries);
+
+/// Those of the grid that fills `samples`, and of the keys in the two sweeps
+/// that redo some heads of a single sweep.
+Schedule getSampleSchedule(AttentionBackwardOp op, Schedule queries);
+Schedule getRedoSchedule(AttentionBackwardOp op, Schedule keys);
 
 /// That of the grid that turns `band_sums` into `dk` and `dv`, `valueTile`
 /// columns at a time.
