@@ -167,8 +167,8 @@ static int64_t countColumns(AttentionBackwardOp op, int64_t size) {
   int64_t padded = padHeadSize(size), wide = roundUpToPanels(size);
   bool isWanted = op.getScheduleAttr()
                       ? op.getScheduleAttr().getValueTile() == wide
-                      : !op.getKeyScheduleAttr() && size > kPanelColumns &&
-                            size < kWidestUnpaired &&
+                      : !op.getKeyScheduleAttr() && !op.getSweeps() &&
+                            size > kPanelColumns && size < kWidestUnpaired &&
                             fitToPanels(size) < padded;
   return isWanted && trimColumns(op, wide) ? wide : padded;
 }
