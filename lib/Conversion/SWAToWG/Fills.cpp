@@ -20,9 +20,6 @@ static constexpr int64_t kDefaultStages = 2;
 /// Stages that are enough for tiles that have been widened.
 static constexpr int64_t kWidenedStages = 4;
 
-/// The 16-bit elements in a sector of global memory.
-static constexpr int64_t kSectorColumns = 16;
-
 static ShapedType getTileType(Operation *load) {
   return cast<ShapedType>(load->getResult(0).getType());
 }

@@ -258,11 +258,17 @@ BackwardModel::Estimate BackwardModel::estimateQueries(const Schedule &s) {
   double masked = sweep.getMaskedTiles() * s.keyTile;
   double columns = s.edgeTile + tiles * s.keyTile;
   double loaded = shape.getLoadedEdgeKeys() + tiles * s.keyTile;
+  // With fewer than 64 keys, a product waits for its queries' shared memory.
+  auto countBusy = [&](double keys) {
+    return s.queryInRegisters ? keys : std::max(keys, 32 + keys / 2);
+  };
+  double waiting =
+      (countBusy(s.edgeTile) + tiles * countBusy(s.keyTile)) / columns;
   bool isExposed = s.queryStages == 1 && (s.inPlace || !s.queryInRegisters);
   return {needs,
           {.steps = 1 + tiles,
            .columns = columns,
-           .terms = 2.0 * dim + vDim - 3 * trimmed,
+           .terms = dim - trimmed + waiting * (dim + vDim - 2 * trimmed),
            .arithmetic = 8 + 4 * masked / columns,
            .bytes = loaded * 2 * (dim + vDim) / s.team +
                     s.queryTile * (ownRowBytes + 2.0 * dim),

@@ -23,7 +23,7 @@ static std::optional<int64_t> getWideColumns(AttentionOp op) {
   ScheduleAttr pinned = getPinned(op.getContext(), op.getScheduleAttr());
   bool isWanted = pinned.getValueTile()
                       ? pinned.getValueTile() == wide
-                      : op.getDim() % 16 != 0 && op.getDim() > 32 &&
+                      : op.getDim() % kSectorColumns != 0 && op.getDim() > 32 &&
                             fitToPanels(op.getDim()) <= kMaxSumColumns;
   return isWanted && trimColumns(op, wide) ? std::optional(wide) : std::nullopt;
 }

@@ -136,8 +136,8 @@ KeyTile KeySweep::getMaskedTile(const Sweep<Expr> &sweep, Expr index) {
 }
 
 Expr KeySweep::loadKeys(const KeyTile &keys, bool clearUnseen) {
-  return load(keys.isAnchor ? views.kAnchor : views.k, keys, 0, tile.keyColumns,
-              clearUnseen);
+  return load(keys.isAnchor ? views.kAnchor : views.k, keys, tile.keyColumn,
+              tile.keyColumns, clearUnseen);
 }
 
 Expr KeySweep::loadValues(const KeyTile &keys) {

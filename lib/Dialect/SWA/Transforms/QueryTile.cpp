@@ -12,6 +12,21 @@ static int64_t countColumnTiles(AttentionOpInterface op,
   return countTiles(op.getVDim(), schedule.valueTile);
 }
 
+/// The copy engine is slow on rows that start inside a sector, as those of
+/// every other head do if their size is no multiple of 16. Keys can start so
+/// many zeros earlier, if their queries do.
+static Expr findKeyColumn(AttentionOpInterface op, const Schedule &schedule,
+                          Expr kvHead) {
+  int64_t excess = op.getDim() % kSectorColumns;
+  bool hasHeadsLast = op.getHeadDim(op.getK()) > op.getLengthDim(op.getK());
+  // Narrower rows arrive in time as they are.
+  if (excess == 0 || op.getDim() < 2 * kPanelColumns || !hasHeadsLast ||
+      !isa<AttentionOp>(*op) || !schedule.producers || op.getPageTable() ||
+      getKeyBits(op) != 16)
+    return 0;
+  return (kvHead & 1) * -excess;
+}
+
 QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                      const Schedule &schedule, const GridPoint &point)
     : b(b), op(op), schedule(schedule), sequence(point.sequence),
@@ -23,6 +38,7 @@ QueryTile::QueryTile(ImplicitLocOpBuilder &b, AttentionOpInterface op,
                      .value_or(padKeyColumns(op, schedule))),
       valueColumns(
           trimColumns(op, schedule.valueTile).value_or(schedule.valueTile)),
+      keyColumn(findKeyColumn(op, schedule, kvHead)),
       geometry{buildHeadMask(b, op, kvHead), sequence.keys},
       segment(point.segment),
       ownFirstQuery(firstQuery + member * schedule.countPositions()),
@@ -62,8 +78,10 @@ RowBox QueryTile::getBox() const {
           .heads = schedule.heads};
 }
 
-Expr QueryTile::load(const RowArray &array, int64_t columns) const {
-  return array.load(b, getBox(), schedule.queryTile, columns);
+Expr QueryTile::load(const RowArray &array, int64_t columns, Expr first) const {
+  RowBox box = getBox();
+  box.column = first;
+  return array.load(b, box, schedule.queryTile, columns);
 }
 
 void QueryTile::store(Value tile, const RowArray &array) const {

@@ -33,9 +33,9 @@ public:
 
   /// Where the member's rows lie.
   RowBox getBox() const;
-  /// The first `columns` of the member's rows. Those past a packed sequence's
+  /// So many `columns` of the member's rows. Those past a packed sequence's
   /// own hold the next one's.
-  Expr load(const RowArray &array, int64_t columns) const;
+  Expr load(const RowArray &array, int64_t columns, Expr first = 0) const;
   /// Stores the member's rows, from `column` on.
   void store(Value tile, const RowArray &array) const;
 
@@ -52,6 +52,8 @@ public:
   Expr column;
   /// The columns of its tiles of queries and keys, and of values and results.
   int64_t keyColumns, valueColumns;
+  /// The first column of its queries and keys. Where negative, zeros lead.
+  Expr keyColumn;
   MaskGeometry<Expr> geometry;
   /// Which of the points that share these queries it is.
   Expr segment;

@@ -12,7 +12,7 @@ using State = RunningAttention::State;
 
 RunningAttention::RunningAttention(const QueryTile &tile, const Views &views)
     : b(tile.b), op(tile.op), tile(tile), views(views),
-      queries(tile.load(views.q, tile.keyColumns)),
+      queries(tile.load(views.q, tile.keyColumns, tile.keyColumn)),
       softmaxScale(op.getScaleOrDefault()) {
   if (FloatAttr softcap = op.getSoftcapAttr()) {
     scoreFactor = softmaxScale / softcap.getValueAsDouble();

@@ -21,6 +21,8 @@ inline constexpr int64_t kWgmmaColumns = 256;
 inline constexpr int64_t kMaxSumColumns = 352;
 /// The columns of 16 bits in the widest panel of a buffer.
 inline constexpr int64_t kPanelColumns = 64;
+/// And those in a sector of global memory.
+inline constexpr int64_t kSectorColumns = 16;
 
 inline int64_t roundUpToPanels(int64_t columns) {
   return (columns + kPanelColumns - 1) / kPanelColumns * kPanelColumns;
