@@ -11,6 +11,8 @@
 // RUN:   --set=cu_seqlens_k=70,140,270 --sizes=q_len=200,kv_len=300
 // RUN: %{run} --entry=sliding --sizes=q_len=300,kv_len=450
 // RUN: %{run} --entry=sliding --sizes=q_len=0,kv_len=221
+// RUN: %{run} --entry=ordered --sizes=q_len=300,kv_len=450
+// RUN: %{run} --entry=ordered --sizes=q_len=0,kv_len=221
 // RUN: %{run} --entry=wide_heads --sizes=q_len=100,kv_len=170
 // RUN: %{run} --entry=wide_heads --sizes=q_len=100,kv_len=170 --chip=sm_86
 
@@ -56,6 +58,22 @@ func.func @sliding(%q: !q, %k: !kv, %v: !kv, %out: !q, %lse: !lse, %d_out: !q,
       ins(%q, %k, %v : !q, !kv, !kv) forward(%out, %lse : !q, !lse)
       d_out(%d_out : !q) outs(%dq, %dk, %dv : !q, !kv, !kv)
       row_stats(%stats : !stats) samples(%samples : memref<4x128xf32>)
+  return
+}
+
+!dq_sums = memref<?x?x4x64xf32>
+!turns = memref<?x4x?xi32>
+
+func.func @ordered(%q: !q, %k: !kv, %v: !kv, %out: !q, %lse: !lse, %d_out: !q,
+    %dq: !q, %dk: !kv, %dv: !kv, %stats: !stats, %dq_sums: !dq_sums,
+    %turns: !turns, %samples: memref<4x128xf32>) {
+  swa.attention #swa.mask<causal>
+      ins(%q, %k, %v : !q, !kv, !kv) outs(%out : !q) lse(%lse : !lse)
+  swa.attention_backward #swa.mask<causal>
+      ins(%q, %k, %v : !q, !kv, !kv) forward(%out, %lse : !q, !lse)
+      d_out(%d_out : !q) outs(%dq, %dk, %dv : !q, !kv, !kv)
+      row_stats(%stats : !stats) dq_sums(%dq_sums, %turns : !dq_sums, !turns)
+      samples(%samples : memref<4x128xf32>)
   return
 }
 

@@ -248,12 +248,13 @@ FailureOr<Schedule> AmpereChoice::chooseForDecoding() {
   s.queryTile = kWarpgroupRows;
   s.keyTile = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(keys), 16, 64);
   // A tree keeps a further copy of the sums in registers, and so does merging.
-  // Beside the scores of the widest tile, two copies of 128 columns spill.
+  // Only merging keeps it beside the scores, and 128 columns then spill with
+  // the widest tile.
   int64_t copies = 1 + isTree + merges;
-  s.valueTile =
-      splitHeadSize(vDim, copies == 1                              ? 256
-                          : copies == 2 && s.keyTile < kWidestTile ? 128
-                                                                   : 64);
+  s.valueTile = splitHeadSize(
+      vDim, copies == 1                                          ? 256
+            : copies == 2 && (isTree || s.keyTile < kWidestTile) ? 128
+                                                                 : 64);
   s.team = s.queryStages = 1;
   // The sweep over a short band is mostly latency, which a second block hides.
   bool isShort = getBandKeys(mask) <= 256 && max(dim, vDim) * bytes <= 128 &&

@@ -78,17 +78,12 @@ State DecodeSweep::sweep(const RunningAttention &attention,
     Keys own = piece.getOwnKeys(position);
     Expr takesPart = equal(
         getQuery({b, RowIndexOp::create(b, rowPositions.getType())}), query);
-    State next = sweepPass(attention, State(carried),
-                           {.query = query,
-                            .first = position,
-                            .last = position,
-                            .keys = {max(own.begin, sharedEnd), own.end},
-                            .rowPositions = select(takesPart, position, -1)});
-    // A weight of zero does not stop a NaN from another branch.
-    if (op.getAncestors())
-      next[attention.Out] = select(takesPart, {b, next[attention.Out]},
-                                   {b, carried[attention.Out]});
-    return next;
+    return sweepPass(attention, State(carried),
+                     {.query = query,
+                      .first = position,
+                      .last = position,
+                      .keys = {max(own.begin, sharedEnd), own.end},
+                      .rowPositions = select(takesPart, position, -1)});
   };
   if (!isAllShared)
     state = buildSteps(b,
@@ -158,13 +153,19 @@ State DecodeSweep::sweepPass(const RunningAttention &attention,
           whole.holds =
               Expr(b, AnyOp::create(b, (0 < first) | (end < keyTile))) ^ 1;
         }
-        return attention.step(
+        State next = attention.step(
             carried, load(views.k, Cache::Holds::Keys, 0, tile.keyColumns),
             [&] {
               return load(views.v, Cache::Holds::Values, tile.column,
                           tile.valueColumns);
             },
             visible, /*isAnchor=*/false, whole);
+        // A weight of zero does not stop a NaN from another branch.
+        if (pass.query && op.getAncestors())
+          next[attention.Out] =
+              select(pass.rowPositions < 0, {b, carried[attention.Out]},
+                     {b, next[attention.Out]});
+        return next;
       });
 }
 

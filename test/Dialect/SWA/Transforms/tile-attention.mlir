@@ -103,3 +103,18 @@ func.func @heads_do_not_divide_group(%q: !q, %k: !kv, %out: !q) {
       {schedule = #swa.schedule<heads = 3>}
   return
 }
+
+// -----
+
+!q = memref<?x?x2x200xf16>
+
+// The second head starts half a sector in, and so takes eight zeros first.
+// CHECK-LABEL: func.func @keys_start_on_a_sector
+// CHECK-SAME:    (%[[Q:[a-z0-9]+]]: {{[^,]+}}, %[[K:[a-z0-9]+]]:
+// CHECK:       %[[COLUMN:.+]] = arith.muli %{{.+}}, %c-8_i32
+// CHECK:       swa.load %[[Q]][{{.*}}, %[[COLUMN]]] box [1, 64, 1, 208]
+// CHECK:       swa.load %[[K]][{{.*}}, %[[COLUMN]]] box
+func.func @keys_start_on_a_sector(%q: !q, %k: !q, %v: !q, %out: !q) {
+  swa.attention #swa.mask<causal> ins(%q, %k, %v : !q, !q, !q) outs(%out : !q)
+  return
+}

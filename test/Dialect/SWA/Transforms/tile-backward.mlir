@@ -282,3 +282,30 @@ func.func @no_producers(%q: !q, %lse: !lse, %stats: !stats) {
       key_schedule = #swa.schedule<producers = false>}
   return
 }
+
+// -----
+
+!q = memref<?x?x2x136xf16>
+!lse = memref<?x2x?xf32>
+!stats = memref<?x?x2x16xbf16>
+
+// CHECK-LABEL: func.func @tiles_leave_out_zeros
+// CHECK-NOT:   x160xf
+// CHECK:       swa.dot {{.*}} -> tensor<64x144xf32>
+// CHECK-NOT:   x160xf
+// CHECK:       return
+func.func @tiles_leave_out_zeros(%q: !q, %lse: !lse, %stats: !stats) {
+  swa.attention_backward #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats)
+  return
+}
+
+// CHECK-LABEL: func.func @a_pinned_width_keeps_them
+// CHECK:       swa.dot {{.*}} -> tensor<64x160xf32>
+func.func @a_pinned_width_keeps_them(%q: !q, %lse: !lse, %stats: !stats) {
+  swa.attention_backward #swa.mask<causal> ins(%q, %q, %q : !q, !q, !q)
+      forward(%q, %lse : !q, !lse) d_out(%q : !q) outs(%q, %q, %q : !q, !q, !q)
+      row_stats(%stats : !stats) {schedule = #swa.schedule<value_tile = 160>}
+  return
+}
