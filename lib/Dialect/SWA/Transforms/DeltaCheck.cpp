@@ -95,7 +95,7 @@ void swa::buildSamples(const Backward &pass, const Schedule &queries) {
   b.setInsertionPointToStart(grid.getBody());
 
   // Places are evenly apart. An odd factor deals them out to the sequences.
-  constexpr int64_t kShuffle = 49;
+  constexpr int64_t kShuffle = 45;
   Expr number(b, grid.getPoint()[0]), column = number * positions;
   Expr place = column + positions / 2;
   Expr sequence = getFraction(
