@@ -26,6 +26,14 @@ static int64_t getTilesPerStep(AttentionBackwardOp op) {
   return padHeadSize(op.getDim()) == padHeadSize(op.getVDim()) ? 2 : 1;
 }
 
+int64_t swa::chooseBufferColumns(AttentionBackwardOp op, int64_t size) {
+  int64_t padded = padHeadSize(size), wide = roundUpToPanels(size);
+  bool isWanted = op.getScheduleAttr()
+                      ? op.getScheduleAttr().getValueTile() == wide
+                      : !op.getKeyScheduleAttr() && fitToPanels(size) < padded;
+  return isWanted && trimColumns(op, wide) ? wide : padded;
+}
+
 bool swa::foldsShift(AttentionBackwardOp op) {
   // The shift is divided by the scale, which must not overflow it.
   double scale = std::abs(op.getScaleOrDefault());
@@ -161,18 +169,6 @@ BackwardSchedule swa::chooseBackwardForCPU(AttentionBackwardOp op) {
   return {queries, pinAndPack(op, keys, op.getKeyScheduleAttr())};
 }
 
-/// The columns of the buffers for rows of `size`. Wider ones than it needs let
-/// tiles leave out 16 columns of zeros, and take fewer copies.
-static int64_t countColumns(AttentionBackwardOp op, int64_t size) {
-  int64_t padded = padHeadSize(size), wide = roundUpToPanels(size);
-  bool isWanted = op.getScheduleAttr()
-                      ? op.getScheduleAttr().getValueTile() == wide
-                      : !op.getKeyScheduleAttr() && !op.getSweeps() &&
-                            size > kPanelColumns && size < kWidestUnpaired &&
-                            fitToPanels(size) < padded;
-  return isWanted && trimColumns(op, wide) ? wide : padded;
-}
-
 namespace {
 /// What a schedule takes of a multiprocessor.
 struct Needs {
@@ -198,8 +194,8 @@ class BackwardModel {
 public:
   BackwardModel(AttentionBackwardOp op, const Chip &chip)
       : op(op), chip(chip), mask(getWidestMask(op.getMask())),
-        dim(countColumns(op, op.getDim())),
-        vDim(countColumns(op, op.getVDim())),
+        dim(chooseBufferColumns(op, op.getDim())),
+        vDim(chooseBufferColumns(op, op.getVDim())),
         trimmed(dim - trimColumns(op, dim).value_or(dim)) {}
 
   FailureOr<Schedule> chooseForQueries();

@@ -65,7 +65,8 @@ LogicalResult swa::checkSweeps(AttentionBackwardOp op, Sweeps sweeps,
 Schedule swa::getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
                              const Chip &chip) {
   constexpr int64_t kSpareBytes = 3072, kMaxStages = 8;
-  int64_t dim = padHeadSize(op.getDim()), vDim = padHeadSize(op.getVDim());
+  int64_t dim = chooseBufferColumns(op, op.getDim()),
+          vDim = chooseBufferColumns(op, op.getVDim());
   bool isSliding = sweeps == Sweeps::Sliding,
        isPaired = sweeps == Sweeps::Paired;
   Schedule s{};
@@ -110,6 +111,8 @@ static Sweeps findFastest(AttentionBackwardOp op, const Chip &chip) {
     return findLack(op, sweeps, getKeySchedule(op, sweeps, chip)).empty();
   };
   int64_t dim = padHeadSize(op.getDim()), vDim = padHeadSize(op.getVDim());
+  // Up to this width, one member still holds both sums beside short steps.
+  constexpr int64_t kWidestUnpaired = 160;
   if (max(dim, vDim) > 2 * kRows)
     return dim > kWidestUnpaired && allows(Sweeps::Paired) ? Sweeps::Paired
                                                            : Sweeps::Two;

@@ -10,9 +10,6 @@ namespace mlir::swa {
 /// Of a row of `row_stats`.
 inline constexpr int64_t kStatsBytes = 2 * AttentionBackwardOp::kRowStats;
 
-/// Up to this width, one member still holds `dk` and `dv` beside short steps.
-inline constexpr int64_t kWidestUnpaired = 160;
-
 inline bool isSingle(Sweeps sweeps) {
   return sweeps == Sweeps::Sliding || sweeps == Sweeps::Ordered;
 }
@@ -50,6 +47,10 @@ Schedule getKeySchedule(AttentionBackwardOp op, Sweeps sweeps,
 /// Checks that `op` can be summed by `sweeps`, with that schedule.
 LogicalResult checkSweeps(AttentionBackwardOp op, Sweeps sweeps,
                           const Schedule &keys);
+
+/// On Hopper, the columns of the buffers for rows of `size`. Wider ones than it
+/// needs let tiles leave out 16 columns of zeros, and take fewer copies.
+int64_t chooseBufferColumns(AttentionBackwardOp op, int64_t size);
 
 /// Whether a row's statistics can be addends of the products of keys and of
 /// values. Otherwise they take tiles of their own.
