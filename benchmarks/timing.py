@@ -45,7 +45,8 @@ def _time_replays(
 ) -> list[float]:
     """The seconds of successive replays of a CUDA graph with a call for each of `inputs`."""
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # By default, another library that frees memory meanwhile, as JAX may, ends the capture.
+    with torch.cuda.graph(graph, capture_error_mode="relaxed"):
         # Kept, so that results do not share memory and stay in the cache.
         _results = [call(each) for each in inputs]
     events = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
